@@ -18,9 +18,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from rlm_core.client import contexts, indexing, transfer
+from rlm_core.client import contexts, transfer
 from rlm_core.client.backend import open_backend
-from rlm_core.client.disk import Disk
+from rlm_core.client.checkout_backend import Disk
+from rlm_core.scanner import index_run
 from rlm_core.search import words
 from rlm_core.settings import Settings
 from rlm_core.text import to_json
@@ -81,7 +82,7 @@ def _indexing(backend, folder, texts):
         (folder / f"part{number % 20}/{_WORDS[number]}.py").write_text(text, "utf-8")
 
     def index():
-        indexing.index_folder(backend, Disk(), folder, "shop", indexing.Options(), None)
+        index_run.index_folder(backend, Disk(), folder, "shop", index_run.Options(), None)
         assert backend.call("list_files", {"project_name": "shop", "limit": 1})["total"] == len(texts)
 
     return index

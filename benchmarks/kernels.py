@@ -21,7 +21,7 @@ from pathlib import Path
 
 import pytest
 
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.kernels.port import Source, SubReply
 from rlm_core.limits import MIB
 from tests.support.kernels import kernel_settings, run, source_of

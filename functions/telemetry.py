@@ -14,7 +14,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from botocore.exceptions import BotoCoreError, ClientError
 
 from rlm_core.errors import NewerFormat, RlmError
-from rlm_core.server.mcp_server import unexpected
+from rlm_core.mcp.server import unexpected
 from rlm_core.text import Json
 
 Handler = Callable[[Json, LambdaContext], Json]

@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rlm_core.access.caller import SYSTEM
 from rlm_core.errors import RlmError
-from rlm_core.memory.documents import INDEXER as MEMORY_INDEXER
+from rlm_core.memory.index_fields import INDEXER as MEMORY_INDEXER
 from rlm_core.memory.memories import Memories
 from rlm_core.projects.registry import Projects
 from rlm_core.settings import Settings
-from rlm_core.storage.opening import open_storage
+from rlm_core.storage.factory import open_storage
 from rlm_core.storage.port import BlobStore, RecordStore
 from rlm_core.text import Json
 
 if TYPE_CHECKING:
     from rlm_core.access.tokens import Tokens
     from rlm_core.assist.assistant import Assistant
+    from rlm_core.changelog.replica import Indexer
+    from rlm_core.filemap.file_map import FileMap
     from rlm_core.jobs.jobs import Jobs
     from rlm_core.jobs.run import JobRun
-    from rlm_core.projects.replica import Indexer
-    from rlm_core.recursion.contexts import Contexts
-    from rlm_core.recursion.queries import Queries
-    from rlm_core.sitemap.file_map import FileMap
+    from rlm_core.queries.contexts import Contexts
+    from rlm_core.queries.queries import Queries
     from rlm_core.transfer.transfer import Transfer
     from rlm_core.upkeep.upkeep import Upkeep
 
@@ -63,7 +63,7 @@ class App:
     @property
     @_once
     def file_map(self) -> FileMap:
-        from rlm_core.sitemap.file_map import FileMap
+        from rlm_core.filemap.file_map import FileMap
 
         return FileMap(self.blobs, self._request_snapshot)
 
@@ -77,7 +77,7 @@ class App:
     @property
     @_once
     def jobs(self) -> Jobs:
-        from rlm_core.jobs.opening import open_jobs
+        from rlm_core.jobs.factory import open_jobs
 
         handlers: dict[str, Callable[[JobRun], Json]] = {
             "deep_query": lambda run: self.queries.run_deep_query(run),
@@ -93,14 +93,14 @@ class App:
     @property
     @_once
     def contexts(self) -> Contexts:
-        from rlm_core.recursion.contexts import Contexts
+        from rlm_core.queries.contexts import Contexts
 
         return Contexts(self.settings, self.records, self.blobs)
 
     @property
     @_once
     def queries(self) -> Queries:
-        from rlm_core.recursion.queries import Queries
+        from rlm_core.queries.queries import Queries
 
         return Queries(
             self.settings, self.records, self.blobs, self.projects, self.file_map, self.contexts, self.jobs

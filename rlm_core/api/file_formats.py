@@ -8,13 +8,13 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from rlm_core.api import formats
+from rlm_core.filemap.entry import TEXT_FIELDS
+from rlm_core.filemap.languages import extension_of
 from rlm_core.memory.model import Memory
-from rlm_core.sitemap.entry import TEXT_FIELDS
-from rlm_core.sitemap.languages import extension_of
 from rlm_core.text import Json, shorten, to_json
 
 if TYPE_CHECKING:
-    from rlm_core.sitemap.finding import Hit
+    from rlm_core.filemap.search import Hit
 
 _TEN_HITS_CHARS = 4500
 _MEMORIES_CHARS = 1200

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from rlm_core.access.caller import Caller
 from rlm_core.assist.descriptions import describe
 from rlm_core.assist.keywords import add_keywords
-from rlm_core.assist.reranking import WorkerFunction, ask_model, rerank_payload
+from rlm_core.assist.rerank import WorkerFunction, ask_model, rerank_payload
 from rlm_core.errors import RlmError
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.jobs.budget import Limits
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
@@ -17,7 +18,6 @@ from rlm_core.memory.model import Memory
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
 from rlm_core.settings import Settings
-from rlm_core.sitemap.file_map import FileMap
 from rlm_core.text import Json
 
 # A command that wrote a memory waits for this before it exits.
@@ -51,7 +51,7 @@ class Assistant:
             view = self._projects.view(run.payload["project_id"])
             return {"files_described": describe(run, self._file_map, view, run.payload["excerpts"])}
         # By its id, because its project may have been merged into another.
-        view = self._memories.home_of(run.caller, run.payload["memory_id"])
+        view = self._memories.project_of(run.caller, run.payload["memory_id"])
         return {"keywords_added": add_keywords(run, view, **run.payload)}
 
     def rerank(self, caller: Caller, request: str, hits: list[Json]) -> Json | None:

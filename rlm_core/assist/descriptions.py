@@ -7,12 +7,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel
 
-from rlm_core.assist.asking import Keywords, in_batches, line, messages, parsed
+from rlm_core.assist.json_prompt import Keywords, in_batches, line, messages, parsed
 from rlm_core.errors import RlmError
+from rlm_core.filemap.entry import TEXT_FIELDS
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.jobs.run import JobRun
 from rlm_core.projects.view import ProjectView
-from rlm_core.sitemap.entry import TEXT_FIELDS
-from rlm_core.sitemap.file_map import FileMap
 from rlm_core.text import Json
 
 _FILES_IN_A_CALL = 10

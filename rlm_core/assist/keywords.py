@@ -3,11 +3,11 @@
 from pydantic import BaseModel
 
 from rlm_core import limits
-from rlm_core.assist.asking import Keywords, messages, parsed
+from rlm_core.assist.json_prompt import Keywords, messages, parsed
+from rlm_core.changelog.transaction import Transaction
 from rlm_core.jobs.run import JobRun
 from rlm_core.memory import records
 from rlm_core.memory.model import Memory
-from rlm_core.projects.transaction import Transaction
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json, shorten
 

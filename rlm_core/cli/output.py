@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from rlm_core.client.disk import Progress
+    from rlm_core.client.checkout_backend import Progress
 
 
 def print_json(value: object) -> None:

@@ -45,7 +45,7 @@ def main(ctx: click.Context, env_file: Path | None) -> None:
       rlm connect claude-code         set up an agent
     """
     if ctx.invoked_subcommand is None:
-        from rlm_core.server.stdio import serve_stdio
+        from rlm_core.mcp.stdio import serve_stdio
 
         if sys.stdin.isatty():
             click.echo(

@@ -1,1 +1,1 @@
-"""The caller's side: reaches the operations, here or at a team endpoint, and reads the disk."""
+"""Reaches the operations, in this process or at a team endpoint."""

@@ -133,7 +133,7 @@ def _finished(backend: Backend, started: Json, on_nodes: OnNodes | None = None) 
 
 
 def _store_folder(backend: Backend, folder: Path, name: str, project: str | None) -> Json:
-    from rlm_core.sitemap.walk import walk_folder
+    from rlm_core.scanner.walk import walk_folder
 
     found, packed = walk_folder(folder), []
 

@@ -21,7 +21,7 @@ class LocalBackend:
     def upload(self, ticket: Json, body: BinaryIO, size_bytes: int) -> None:
         self._app.contexts.receive_upload(self._caller, ticket["upload_id"], body)
 
-    def keeping_up(self) -> AbstractContextManager[None]:
+    def upkeep_timer(self) -> AbstractContextManager[None]:
         """For a process that stays: digests, snapshots and expiry, on a timer."""
         app = self._app
         # The lambda keeps upkeep and its jobs unloaded until a round is due.

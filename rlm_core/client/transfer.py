@@ -12,16 +12,16 @@ from typing import BinaryIO
 
 from rlm_core import limits
 from rlm_core.client.backend import Backend
-from rlm_core.client.checkout import checkout_of
-from rlm_core.client.disk import Progress
+from rlm_core.client.checkout_backend import Progress
 from rlm_core.errors import Forbidden, LimitExceeded, Unavailable
 from rlm_core.projects.project import GLOBAL_ID
+from rlm_core.scanner.checkout import checkout_of
 from rlm_core.text import Json
-from rlm_core.transfer.exporting import EXPORTED
+from rlm_core.transfer.exporter import EXPORTED
 from rlm_core.transfer.lines import VERSION, Skipped, label_of
 from rlm_core.transfer.paging import pages
 from rlm_core.transfer.sources import export_file
-from rlm_core.transfer.sources.recognising import recognise
+from rlm_core.transfer.sources.detect import recognise
 from rlm_core.transfer.sources.source import Source
 from rlm_core.transfer.spool import Spool
 from rlm_core.transfer.staging import Staging

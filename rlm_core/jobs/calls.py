@@ -6,12 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from rlm_core.completion.opening import model_name
+from rlm_core.completion.factory import model_name
 from rlm_core.completion.port import Message, Model, NoReply, Price, Provider, Reply, Request, WindowExceeded
 from rlm_core.completion.tokens import most_request_tokens
 from rlm_core.errors import NotConfigured, RlmError, error_from_code
 from rlm_core.jobs.budget import Amount, Budget, BudgetSpent
-from rlm_core.jobs.halt import Halt
+from rlm_core.jobs.cancellation import Halt
 from rlm_core.jobs.journal import Journal
 from rlm_core.jobs.threads import Background
 from rlm_core.settings import Settings

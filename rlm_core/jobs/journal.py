@@ -12,7 +12,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from rlm_core import clock
 from rlm_core.errors import RlmError, Unavailable
-from rlm_core.jobs.halt import Halt
+from rlm_core.jobs.cancellation import Halt
 from rlm_core.jobs.record import LEASE_SECONDS, Job
 from rlm_core.jobs.store import JobStore, page_name
 from rlm_core.storage.port import Put

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from rlm_core.jobs.calls import ModelCalls
-from rlm_core.jobs.halt import Halt
+from rlm_core.jobs.cancellation import Halt
 from rlm_core.jobs.journal import Journal
 from rlm_core.jobs.record import Job
 from rlm_core.jobs.threads import map_concurrently

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from rlm_core import clock
 from rlm_core.jobs.budget import Amount, BudgetSpent
 from rlm_core.settings import Settings
+from rlm_core.storage.conditional_update import update
 from rlm_core.storage.port import Key, RecordStore
-from rlm_core.storage.updating import update
 from rlm_core.text import Json
 
 _DAY_SECONDS = 86_400

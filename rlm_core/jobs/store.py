@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from rlm_core import limits
-from rlm_core.batching import batched
+from rlm_core.batches import batched
 from rlm_core.errors import Conflict
 from rlm_core.jobs.record import UNFINISHED, Job, is_chore, job_key, member_partition, part_key, partition
+from rlm_core.storage.conditional_update import while_contended
 from rlm_core.storage.port import ABSENT, Delete, Key, Put, Record, RecordStore
-from rlm_core.storage.updating import while_contended
 from rlm_core.text import Json
 
 _JOBS_READ_AT_ONCE = 30

@@ -9,12 +9,12 @@ from functools import partial
 
 from rlm_core import clock
 from rlm_core.access.caller import Caller
-from rlm_core.completion.opening import open_provider
+from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Message, NoReply, Provider, Reply
 from rlm_core.errors import NewerFormat, RlmError, Unavailable
 from rlm_core.jobs.budget import Amount, Budget, Limits
 from rlm_core.jobs.calls import ModelCalls
-from rlm_core.jobs.halt import Halt, Interrupted, Reason
+from rlm_core.jobs.cancellation import Halt, Interrupted, Reason
 from rlm_core.jobs.journal import Journal
 from rlm_core.jobs.record import LEASE_SECONDS, Job
 from rlm_core.jobs.run import Handler, JobRun

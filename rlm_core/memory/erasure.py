@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from functools import partial
 
 from rlm_core import limits
-from rlm_core.batching import batched
+from rlm_core.batches import batched
+from rlm_core.changelog.transaction import Transaction, record_key
 from rlm_core.memory import records
-from rlm_core.memory.documents import INDEXER, tagged
+from rlm_core.memory.index_fields import INDEXER, tagged
 from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Memory
-from rlm_core.projects.transaction import Transaction, record_key
 from rlm_core.projects.view import ProjectView
+from rlm_core.storage.overflow import blob_prefix, sort_key_of
 from rlm_core.storage.port import Delete, Key, RecordStore
-from rlm_core.storage.spilling import blob_prefix, sort_key_of
 
 _BATCH = limits.COMMIT_RECORDS - 1
 
@@ -57,7 +57,7 @@ def _clearing_stray_blobs(store: RecordStore, view: ProjectView) -> Iterator[Non
     yield
     if view.head.seq > seq:
         # Homes are small, where the records themselves are known to be large.
-        homes = {key: records.home_key(key.sort.partition("#")[0]) for key in written_for.values()}
+        homes = {key: records.location_key(key.sort.partition("#")[0]) for key in written_for.values()}
         found = store.get_many(homes.values())
         homeless = {key for key, home in homes.items() if home not in found}
         unused = homeless - store.get_many(homeless).keys()
@@ -85,7 +85,7 @@ def _delete(view: ProjectView, memory_id: str, tx: Transaction) -> bool:
         return False
     for memory in records.load_many(tx, [memory_id]):
         tx.delete(MEMORIES, memory_id)
-        tx.also(Delete(records.home_key(memory_id)))
+        tx.also(Delete(records.location_key(memory_id)))
         tx.totals["memories"] -= memory.level == "atomic"
         tx.erased = True
     return True

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rlm_core.access.caller import Caller
+from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import Conflict, InvalidInput, NotFound
 from rlm_core.memory import records
-from rlm_core.memory.documents import INDEXER, has_type, tagged
 from rlm_core.memory.erasure import erase
+from rlm_core.memory.index_fields import INDEXER, has_type, tagged
 from rlm_core.memory.model import (
     MEMORIES,
     VERSIONS,
@@ -24,7 +25,6 @@ from rlm_core.memory.model import (
 from rlm_core.memory.search import SIMILAR, ids_like
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.registry import Projects
-from rlm_core.projects.transaction import Transaction
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
 from rlm_core.storage.port import RecordStore
@@ -108,16 +108,16 @@ class Memories:
         view.commit(caller.member, plan)
         return memory_id
 
-    def home_of(self, caller: Caller, memory_id: str) -> ProjectView:
+    def project_of(self, caller: Caller, memory_id: str) -> ProjectView:
         """The project that holds a memory. One that the caller can't see is as good as none."""
-        home = self._store.get(records.home_key(memory_id))
+        home = self._store.get(records.location_key(memory_id))
         project_id = home.data["project_id"] if home else ""
         if project_id != GLOBAL_ID and not (project_id and caller.sees(project_id)):
             raise records.unknown_memory(memory_id)
         return self._projects.view(project_id)
 
-    def home_for_writing(self, caller: Caller, memory_id: str) -> ProjectView:
-        view = self.home_of(caller, memory_id)
+    def project_for_writing(self, caller: Caller, memory_id: str) -> ProjectView:
+        view = self.project_of(caller, memory_id)
         if view.id == GLOBAL_ID:
             caller.require_all_projects("change the global summary")
         return view
@@ -155,8 +155,8 @@ class Memories:
         return view.commit(caller.member, plan), redactor.kinds
 
     def link(self, caller: Caller, from_id: str, to_id: str, relation: Relation, *, remove: bool) -> None:
-        view = self.home_for_writing(caller, from_id)
-        if self.home_of(caller, to_id).id != view.id:
+        view = self.project_for_writing(caller, from_id)
+        if self.project_of(caller, to_id).id != view.id:
             raise InvalidInput(
                 "Those memories are in different projects. Mention the other's id in the text."
             )
@@ -168,7 +168,7 @@ class Memories:
             view.commit(caller.member, lambda tx: _link(tx, from_id, to_id, relation))
 
     def archive(self, caller: Caller, memory_id: str) -> Memory:
-        view = self.home_for_writing(caller, memory_id)
+        view = self.project_for_writing(caller, memory_id)
         archived = {"status": "archived"}
         return view.commit(
             caller.member, lambda tx: records.revise(tx, records.load(tx, memory_id), archived)
@@ -176,7 +176,7 @@ class Memories:
 
     def purge(self, caller: Caller, memory_id: str) -> None:
         caller.require("admin")
-        view = self.home_for_writing(caller, memory_id)
+        view = self.project_for_writing(caller, memory_id)
         memory = records.load(view, memory_id)
         self._erase_traces(view, caller.member, memory)
         erase(self._store, view, self._projects.global_view(), caller.member, memory)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rlm_core import clock
-from rlm_core.memory.documents import TEXT
+from rlm_core.memory.index_fields import TEXT
 from rlm_core.memory.timeline import written_beside
 from rlm_core.search.index import Index
 from rlm_core.search.segment import Array
@@ -20,7 +20,7 @@ _RECENCY_HALF_LIFE_SECONDS = 90 * 86400
 _STALE_FACTOR = 0.85
 _NEIGHBOUR_PULL = 0.5
 
-_WIDEST_STANDING = (1 + _IMPORTANCE_WEIGHT + _RECENCY_WEIGHT) / _STALE_FACTOR
+_WIDEST_PRIOR = (1 + _IMPORTANCE_WEIGHT + _RECENCY_WEIGHT) / _STALE_FACTOR
 
 # Says which of the given rows may be hits.
 RowFilter = Callable[[Array], Array]
@@ -40,7 +40,7 @@ def rank(index: Index, query: str, limit: int, wanted: RowFilter) -> list[str]:
     if not len(rows):
         return []
     rows = _lift_neighbours(index, scores, rows, wanted)
-    final = scores[rows] * _standing(index, rows)
+    final = scores[rows] * _prior(index, rows)
     order = np.lexsort((index.column("tie_break")[rows], -index.column("updated")[rows], -final))
     return [index.ids[row] for row in rows[order[:limit]]]
 
@@ -50,13 +50,13 @@ def count_matches(index: Index, query: str, wanted: RowFilter) -> int:
 
 
 def _contenders(scores: Array, limit: int, wanted: RowFilter) -> Array:
-    """The wanted rows relevant enough that their standing could put them among the first `limit`."""
+    """The wanted rows relevant enough that their prior could put them among the first `limit`."""
     # Most matches share only a common word, so look among the strong ones first.
     for floor in (scores.max(initial=0) / 3, 0):
         rows = np.flatnonzero(scores > floor)
         rows = rows[wanted(rows)]
         if len(rows) >= limit:
-            needed = np.partition(scores[rows], -limit)[-limit] / _WIDEST_STANDING
+            needed = np.partition(scores[rows], -limit)[-limit] / _WIDEST_PRIOR
             if needed >= floor:
                 rows = rows[scores[rows] >= needed]
                 break
@@ -77,8 +77,8 @@ def _lift_neighbours(index: Index, scores: Array, rows: Array, wanted: RowFilter
     return np.union1d(rows, neighbours)
 
 
-def _standing(index: Index, rows: Array) -> Array:
+def _prior(index: Index, rows: Array) -> Array:
     age = (clock.now() - index.column("updated")[rows]).clip(min=0)
     recency = np.exp2(-age / _RECENCY_HALF_LIFE_SECONDS)
-    standing: Array = 1 + _IMPORTANCE_WEIGHT * index.column("importance")[rows] + _RECENCY_WEIGHT * recency
-    return np.where(index.column("stale")[rows], standing * _STALE_FACTOR, standing)
+    prior: Array = 1 + _IMPORTANCE_WEIGHT * index.column("importance")[rows] + _RECENCY_WEIGHT * recency
+    return np.where(index.column("stale")[rows], prior * _STALE_FACTOR, prior)

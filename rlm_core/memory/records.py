@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from rlm_core import limits
+from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import NotFound
 from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, version_id
-from rlm_core.projects.transaction import Transaction
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import Key, Put
 from rlm_core.text import Json, shorten
 
 
-def home_key(memory_id: str) -> Key:
+def location_key(memory_id: str) -> Key:
     """The record that says which project holds a memory, so that an id alone finds it."""
     return Key(f"memory#{memory_id}", "project")
 
@@ -35,7 +35,7 @@ def load(source: ProjectView | Transaction, memory_id: str) -> Memory:
 
 def insert(tx: Transaction, memory: Memory) -> Memory:
     """Takes two of the transaction's records."""
-    tx.also(Put(home_key(memory.id), {"project_id": tx.project_id}))
+    tx.also(Put(location_key(memory.id), {"project_id": tx.project_id}))
     tx.totals["memories"] += memory.level == "atomic"
     return replace(tx, memory)
 

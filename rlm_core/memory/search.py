@@ -12,7 +12,15 @@ import numpy as np
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.errors import RlmError
-from rlm_core.memory.documents import INDEXER, TAGS, TEXT, has_status, has_type, is_atomic, searchable_terms
+from rlm_core.memory.index_fields import (
+    INDEXER,
+    TAGS,
+    TEXT,
+    has_status,
+    has_type,
+    is_atomic,
+    searchable_terms,
+)
 from rlm_core.memory.model import Memory, MemoryType, Status
 from rlm_core.memory.ranking import count_matches, rank
 from rlm_core.memory.records import load_many

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from functools import partial
 
 from rlm_core import limits
-from rlm_core.batching import batched
-from rlm_core.memory.documents import INDEXER, tagged
+from rlm_core.batches import batched
+from rlm_core.changelog.transaction import Transaction
+from rlm_core.memory.index_fields import INDEXER, tagged
 from rlm_core.memory.model import FileRef
 from rlm_core.memory.records import load_many, replace
-from rlm_core.projects.transaction import Transaction
 from rlm_core.projects.view import ProjectView
 
 Hashes = Mapping[str, str | None]

@@ -6,14 +6,14 @@ import numpy as np
 
 from rlm_core import clock
 from rlm_core.access.caller import Caller
+from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import InvalidInput
 from rlm_core.memory import records
-from rlm_core.memory.documents import INDEXER, tagged, task_title_tag
+from rlm_core.memory.index_fields import INDEXER, tagged, task_title_tag
 from rlm_core.memory.memories import require_task
 from rlm_core.memory.model import DIGESTS, Digest, Memory, MemoryType, TaskStatus, default_importance, new_id
 from rlm_core.memory.search import Filters, newest
 from rlm_core.projects.project import GLOBAL_ID
-from rlm_core.projects.transaction import Transaction
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
 from rlm_core.text import Json

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
+from rlm_core.changelog.transaction import Transaction, record_key
 from rlm_core.errors import Conflict, InvalidInput, NotFound
 from rlm_core.projects.aliases import (
     Locator,
@@ -22,7 +23,6 @@ from rlm_core.projects.aliases import (
     value_of,
 )
 from rlm_core.projects.project import ABOUT, GLOBAL_ID, Project
-from rlm_core.projects.transaction import Transaction, record_key
 from rlm_core.projects.view import ProjectView, RequestSnapshot
 from rlm_core.storage.port import ABSENT, BlobStore, Delete, Key, Put, RecordStore
 from rlm_core.text import shorten

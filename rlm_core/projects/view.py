@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
+from rlm_core.changelog.commit import Commit
+from rlm_core.changelog.log import Change, Log, LogEntry, read_changed
+from rlm_core.changelog.replica import Indexer, Replica, snapshot_key
+from rlm_core.changelog.transaction import Address, Transaction, record_key
 from rlm_core.errors import NotFound
-from rlm_core.projects.committing import Commit
-from rlm_core.projects.log import Change, Log, LogEntry, read_changed
 from rlm_core.projects.project import ABOUT, Project
-from rlm_core.projects.replica import Indexer, Replica, snapshot_key
-from rlm_core.projects.transaction import Address, Transaction, record_key
 from rlm_core.search.index import Index
 from rlm_core.search.snapshot import save_snapshot
 from rlm_core.storage.port import BlobStore, RecordStore

@@ -11,10 +11,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 
 from rlm_core import clock, limits
 from rlm_core.errors import InvalidInput, LimitExceeded
+from rlm_core.filemap.entry import Edit, FileEntry
 from rlm_core.memory.model import Digest, FileRef, Memory, Relation, default_importance
 from rlm_core.projects.aliases import id_alias, kind_of, name_alias, path_alias, remote_alias, value_of
 from rlm_core.projects.project import file_path
-from rlm_core.sitemap.entry import Edit, FileEntry
 from rlm_core.text import Json, shorten, storable, to_json
 
 FORMAT, VERSION = "rlm-memory", 1

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rlm_core import limits
-from rlm_core.batching import packed
+from rlm_core.batches import packed
 from rlm_core.text import to_json
 
 T = TypeVar("T")

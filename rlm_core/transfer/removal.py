@@ -5,22 +5,22 @@ from functools import partial
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
-from rlm_core.batching import batched
+from rlm_core.batches import batched
+from rlm_core.changelog.transaction import Transaction, record_key
 from rlm_core.errors import Conflict
+from rlm_core.filemap.entry import FILES
+from rlm_core.filemap.ingest import SCANS
 from rlm_core.memory.erasure import delete_all
 from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS
-from rlm_core.memory.records import home_key
+from rlm_core.memory.records import location_key
 from rlm_core.projects.aliases import alias_key, id_alias, name_alias
 from rlm_core.projects.project import ABOUT, Project
 from rlm_core.projects.registry import DIRECTORY, Projects
-from rlm_core.projects.transaction import Transaction, record_key
 from rlm_core.projects.view import ProjectView
-from rlm_core.sitemap.entry import FILES
-from rlm_core.sitemap.scanning import SCANS
+from rlm_core.storage.overflow import blob_prefix
 from rlm_core.storage.port import BlobStore, Delete, Key
-from rlm_core.storage.spilling import blob_prefix
 from rlm_core.text import Json
-from rlm_core.transfer.placing import ALIASES_PER_COMMIT
+from rlm_core.transfer.id_mapping import ALIASES_PER_COMMIT
 from rlm_core.transfer.receipts import RECEIPTS
 
 # Everything that a project holds, beside its own record and its log. A merge moves what was derived from
@@ -90,7 +90,7 @@ def _remove(collection: str, ids: list[str], with_homes: bool, tx: Transaction) 
     for id, data in tx.get_many(collection, ids).items():
         tx.delete(collection, id)
         if with_homes:
-            tx.also(Delete(home_key(id)))
+            tx.also(Delete(location_key(id)))
         if collection == MEMORIES:
             tx.totals["memories"] -= not data["memory_type"].endswith("_summary")
         elif collection == FILES:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.text import Json, to_json
-from rlm_core.transfer.exporting import EXPORTED
+from rlm_core.transfer.exporter import EXPORTED
 from rlm_core.transfer.lines import FORMAT, VERSION
 
 _SCHEMA = """

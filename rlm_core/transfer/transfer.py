@@ -5,19 +5,19 @@ from collections.abc import Collection, Sequence
 from rlm_core import clock, limits
 from rlm_core.access.caller import Caller
 from rlm_core.errors import InvalidInput, NewerFormat
+from rlm_core.filemap.entry import FILES
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.model import MEMORIES
 from rlm_core.projects.aliases import Locator, kind_of, value_of
 from rlm_core.projects.project import ABOUT, GLOBAL_ID
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView, RequestSnapshot
-from rlm_core.sitemap.entry import FILES
-from rlm_core.sitemap.file_map import FileMap
 from rlm_core.storage.port import BlobStore, RecordStore
 from rlm_core.text import Json
-from rlm_core.transfer import lines, placing, removal
-from rlm_core.transfer.exporting import Exporter
-from rlm_core.transfer.importing import Importer
-from rlm_core.transfer.merging import Merge
+from rlm_core.transfer import id_mapping, lines, removal
+from rlm_core.transfer.exporter import Exporter
+from rlm_core.transfer.importer import Importer
+from rlm_core.transfer.merge import Merge
 
 # A smaller index is built as fast as it is loaded.
 _WORTH_A_SNAPSHOT = 100
@@ -51,7 +51,7 @@ class Transfer:
         if project.id == GLOBAL_ID:
             view = self._to_write(caller, GLOBAL_ID)
             return {"project_id": view.id, "name": "global", "created": False, "taken_aliases": []}
-        view, created, taken = placing.place_project(self._projects, caller, project, apart_from)
+        view, created, taken = id_mapping.place_project(self._projects, caller, project, apart_from)
         return {
             "project_id": view.id,
             "name": view.project.name,
@@ -61,7 +61,7 @@ class Transfer:
 
     def place_memories(self, caller: Caller, project_id: str, memories: Sequence[tuple[str, str]]) -> Json:
         return {
-            "renamed": placing.place_memories(self._records, self._to_write(caller, project_id), memories)
+            "renamed": id_mapping.place_memories(self._records, self._to_write(caller, project_id), memories)
         }
 
     def import_lines(self, caller: Caller, project_id: str, source_id: str, given: Sequence[Json]) -> Json:

@@ -11,19 +11,19 @@ import numpy as np
 
 from rlm_core import limits
 from rlm_core.access.caller import SYSTEM
-from rlm_core.assist.asking import UnusableReply
+from rlm_core.assist.json_prompt import UnusableReply
+from rlm_core.changelog.transaction import Transaction, record_key
 from rlm_core.errors import RlmError
 from rlm_core.jobs.run import JobRun
-from rlm_core.memory.documents import INDEXER, TAGS, has_status, has_type
+from rlm_core.memory.index_fields import INDEXER, TAGS, has_status, has_type
 from rlm_core.memory.model import DIGESTS, Digest
-from rlm_core.memory.records import home_key
-from rlm_core.projects.transaction import Transaction, record_key
+from rlm_core.memory.records import location_key
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import Check, Key, RecordStore, version_of
 from rlm_core.text import Json, to_json
-from rlm_core.upkeep import notes as choosing
-from rlm_core.upkeep.notes import MOST_NOTES, Note
-from rlm_core.upkeep.wording import Scope, Wording, condensed, extracted
+from rlm_core.upkeep import digest_sources as choosing
+from rlm_core.upkeep.digest_sources import MOST_NOTES, Note
+from rlm_core.upkeep.digest_text import Scope, Wording, condensed, extracted
 
 # Beside the digests, so that a purge takes it too. With it, the global digest needs no project's index.
 _HIGHLIGHTS = "highlights"
@@ -167,7 +167,7 @@ class Digester:
 
     def _homes(self, notes: Sequence[Note]) -> dict[Key, str]:
         """A memory's home lasts exactly as long as it does, however often it is edited."""
-        keys = [home_key(note.id) for note in notes]
+        keys = [location_key(note.id) for note in notes]
         found = self._records.get_many(keys)
         return {key: version_of(found.get(key)) for key in keys}
 

@@ -1,6 +1,6 @@
 from itertools import islice
 
-from rlm_core.projects.replica import Indexer, snapshot_key
+from rlm_core.changelog.replica import Indexer, snapshot_key
 from rlm_core.projects.view import ProjectView
 from rlm_core.search.snapshot import load_snapshot
 from rlm_core.storage.port import BlobStore

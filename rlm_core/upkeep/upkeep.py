@@ -10,22 +10,22 @@ from typing import NamedTuple
 
 from rlm_core import clock, limits
 from rlm_core.access.caller import SYSTEM, Caller
+from rlm_core.changelog.log import Log
+from rlm_core.changelog.replica import Indexer
 from rlm_core.errors import Conflict, RlmError
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.jobs.budget import Limits
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
 from rlm_core.jobs.run import JobRun
-from rlm_core.memory.documents import INDEXER as MEMORY_INDEXER
+from rlm_core.memory.index_fields import INDEXER as MEMORY_INDEXER
 from rlm_core.memory.model import DIGESTS
-from rlm_core.projects.log import Log
 from rlm_core.projects.project import Project
 from rlm_core.projects.registry import Projects
-from rlm_core.projects.replica import Indexer
 from rlm_core.projects.view import ProjectView
 from rlm_core.settings import Settings
-from rlm_core.sitemap.file_map import FileMap
+from rlm_core.storage.conditional_update import update
 from rlm_core.storage.port import BlobStore, Delete, Key, Put, RecordStore, version_of
-from rlm_core.storage.updating import update
 from rlm_core.text import Json
 from rlm_core.upkeep.digests import Digester
 from rlm_core.upkeep.snapshots import is_behind

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from rlm_core.access.caller import Caller
 from rlm_core.app import App
 from rlm_core.client.backend import Backend
-from rlm_core.client.disk import Disk
+from rlm_core.client.checkout_backend import Disk
 from rlm_core.client.local import LocalBackend
 from rlm_core.errors import Unauthenticated
 

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rlm_core.errors import Forbidden, InvalidInput, RlmError, Unauthenticated
-from rlm_core.server.mcp_server import unexpected
+from rlm_core.mcp.server import unexpected
 from rlm_core.web.front import Front
 
 METADATA_PATH = "/.well-known/oauth-protected-resource"

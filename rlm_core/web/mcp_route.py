@@ -6,7 +6,7 @@ from starlette.types import Receive, Scope, Send
 
 from rlm_core import limits
 from rlm_core.errors import InvalidInput
-from rlm_core.server.mcp_server import Connection, Context, build_server
+from rlm_core.mcp.server import Connection, Context, build_server
 from rlm_core.settings import TOOLSETS
 from rlm_core.web.front import Front
 

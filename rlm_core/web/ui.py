@@ -10,7 +10,7 @@ from string import Template
 from fastapi import APIRouter, Request, Response
 
 from rlm_core.errors import NotFound
-from rlm_core.web.joining import join_modules, join_styles
+from rlm_core.web.bundler import join_modules, join_styles
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

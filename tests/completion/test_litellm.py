@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from rlm_core.completion.opening import open_provider
+from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Request, WindowExceeded, user
 from rlm_core.completion.tokens import most_request_tokens
 from rlm_core.errors import InvalidInput, NotConfigured, Unavailable
@@ -100,7 +100,7 @@ def test_submitting_a_query_loads_neither_litellm_nor_modal():
     program = """
 import sys
 from rlm_core.api import catalog
-import rlm_core.jobs.opening, rlm_core.recursion.queries
+import rlm_core.jobs.factory, rlm_core.queries.queries
 catalog.operations()
 print(*sorted({"litellm", "modal", "pydantic_monty"} & sys.modules.keys()))
 """

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from infra.local.servers import Reply, serving
-from rlm_core.completion.opening import open_provider
+from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Request, WindowExceeded, assistant, system, user
 from rlm_core.errors import InvalidInput, NotConfigured, Unavailable
 from rlm_core.settings import Settings

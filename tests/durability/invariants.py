@@ -1,9 +1,9 @@
 """What must be true of a project in the store, whatever was interrupted."""
 
-from rlm_core.memory.documents import INDEXER
+from rlm_core.filemap.records import every_entry
+from rlm_core.memory.index_fields import INDEXER
 from rlm_core.memory.model import Memory, version_id
-from rlm_core.memory.records import home_key
-from rlm_core.sitemap.records import every_entry
+from rlm_core.memory.records import location_key
 
 
 def check_whole(app, project_id):
@@ -14,7 +14,7 @@ def check_whole(app, project_id):
     assert view.head.totals.get("memories", 0) == sum(
         memory.level == "atomic" for memory in memories.values()
     )
-    homes = app.records.get_many(map(home_key, memories)).values()
+    homes = app.records.get_many(map(location_key, memories)).values()
     assert [home.data["project_id"] for home in homes] == [project_id] * len(memories)
     with view.index(INDEXER) as index:
         assert index.row_of.keys() == memories.keys()

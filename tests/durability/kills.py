@@ -12,7 +12,7 @@ from rlm_core import clock
 from rlm_core.app import App
 from rlm_core.client.transfer import import_from
 from rlm_core.jobs.record import LEASE_SECONDS
-from rlm_core.memory.documents import INDEXER
+from rlm_core.memory.index_fields import INDEXER
 from rlm_core.settings import Settings
 from tests.durability.invariants import check_whole
 from tests.durability.processes import backend_of, child, everything_told

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from rlm_core.access.caller import Caller
 from rlm_core.app import App
-from rlm_core.client.disk import Disk, DiskBackend
+from rlm_core.client.checkout_backend import CheckoutBackend, Disk
 from rlm_core.client.local import LocalBackend
 from rlm_core.settings import Settings
 
@@ -15,7 +15,7 @@ _context.set_forkserver_preload(["tests.durability.preloaded"])
 
 
 def backend_of(app, member="backend-dev"):
-    return DiskBackend(LocalBackend(app, Caller(member)), Disk())
+    return CheckoutBackend(LocalBackend(app, Caller(member)), Disk())
 
 
 def _run(env, work, pipe, arguments):

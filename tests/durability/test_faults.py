@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import pytest
 
+from rlm_core.changelog.replica import snapshot_key
 from rlm_core.errors import Unavailable
-from rlm_core.memory.documents import INDEXER
-from rlm_core.projects.replica import snapshot_key
+from rlm_core.memory.index_fields import INDEXER
 from rlm_core.storage.port import Delete, Key, Put, read_blob
 from tests.support import flaky_aws as aws
 
@@ -195,7 +195,7 @@ def test_a_full_blob_disk_is_a_clear_error_that_leaves_nothing(app, agent, monke
 def test_a_writer_that_keeps_losing_is_given_its_turn(new_app, agent, monkeypatch):
     project_id = agent("rlm_init", **SHOP)["project_id"]
     slow, busy = (new_app().projects.view(project_id) for _ in range(2))
-    monkeypatch.setattr("rlm_core.projects.committing._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("rlm_core.changelog.commit._PATIENCE_SECONDS", 0)
     monkeypatch.setattr("rlm_core.limits.COMMIT_SECONDS", 5)
 
     def overtaken_whenever_possible(tx):

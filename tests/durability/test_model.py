@@ -18,9 +18,9 @@ from hypothesis.stateful import (
 
 from rlm_core.access.caller import Caller
 from rlm_core.app import App
-from rlm_core.client.disk import Disk, DiskBackend
+from rlm_core.client.checkout_backend import CheckoutBackend, Disk
 from rlm_core.client.local import LocalBackend
-from rlm_core.memory.documents import INDEXER
+from rlm_core.memory.index_fields import INDEXER
 from rlm_core.settings import Settings
 from rlm_core.storage.port import delete_blobs
 from tests.durability.invariants import check_whole
@@ -51,7 +51,7 @@ class Team(RuleBasedStateMachine):
 
     def call(self, instance, tool, **arguments):
         backend = LocalBackend(self.apps[instance], Caller(f"member-{instance}"))
-        return DiskBackend(backend, Disk()).call(tool, arguments)
+        return CheckoutBackend(backend, Disk()).call(tool, arguments)
 
     def ask(self, instance, tool, **arguments):
         return self.call(instance, tool, project_name=self.name, **arguments)

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.settings import Settings
 from tests.support.kernels import kernel_settings, run, source_of
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from rlm_core.errors import LimitExceeded, Unavailable
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.kernels.port import Source, SubCall
 from rlm_core.limits import GIB, MIB
 from tests.support.kernels import KERNELS, Echo, kernel_settings, run, source_of

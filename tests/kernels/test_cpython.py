@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from rlm_core.errors import LimitExceeded
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.settings import Settings
 from tests.support.kernels import Echo, run, source_of
 

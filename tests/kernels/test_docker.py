@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rlm_core.errors import NotConfigured, Unavailable
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.settings import Settings
 from tests.support.kernels import kernel_settings, run, source_of
 

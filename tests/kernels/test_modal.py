@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from rlm_core.errors import NotConfigured, Unavailable
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.kernels.port import Source
 from rlm_core.settings import Settings
 from tests.support.kernels import Echo, kernel_settings, run, source_of
@@ -16,7 +16,7 @@ from tests.support.modal_stand_in import forget_modal_client
 SOURCE = source_of("text")
 OTHER_PROCESS = """
 import sys
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.kernels.port import Source
 from rlm_core.settings import Settings
 kernel = open_launcher(Settings.from_env()).resume(sys.stdin.buffer.read(), Source(4, None))

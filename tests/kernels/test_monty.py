@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from rlm_core.errors import LimitExceeded
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.kernels.port import Source
 from rlm_core.limits import MIB
 from rlm_core.settings import Settings

@@ -4,14 +4,14 @@ import sys
 import pytest
 
 from rlm_core.errors import NotConfigured
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.settings import Settings
 
 WITHOUT_LIBRARIES = """
 import io, sys
 sys.modules["modal"] = sys.modules["pydantic_monty"] = None
 from rlm_core.errors import NotConfigured
-from rlm_core.kernels.opening import open_launcher
+from rlm_core.kernels.factory import open_launcher
 from rlm_core.kernels.port import Source
 from rlm_core.settings import Settings
 for name in "monty", "modal":

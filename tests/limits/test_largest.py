@@ -8,8 +8,8 @@ import pytest
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.api import catalog
+from rlm_core.client.checkout_backend import CheckoutBackend, Disk
 from rlm_core.client.contexts import wait_for
-from rlm_core.client.disk import Disk, DiskBackend
 from rlm_core.client.local import LocalBackend
 from rlm_core.storage import dynamodb
 from rlm_core.text import to_json
@@ -92,7 +92,7 @@ def call(app, new_agent):
             assert len(reply.content[0].text) <= limits.RESULT_CHARS, name
         return result
 
-    checked.agent, checked.from_disk = agent, DiskBackend(backend, Disk()).call
+    checked.agent, checked.from_disk = agent, CheckoutBackend(backend, Disk()).call
     checked("rlm_init", **PROJECT, working_directory="/" + wide(limits.LOCATOR_CHARS - 1))
     return checked
 

@@ -4,8 +4,8 @@ import pytest
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
+from rlm_core.changelog import log, replica
 from rlm_core.client.local import LocalBackend
-from rlm_core.projects import log, replica
 
 SHOP = {"project_name": "shop"}
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from rlm_core.client.disk import Disk
+from rlm_core.client.checkout_backend import Disk
 from rlm_core.client.local import LocalBackend
-from rlm_core.server.mcp_server import Connection, build_server
+from rlm_core.mcp.server import Connection, build_server
 from rlm_core.settings import TOOLSETS
 
 RLM = [sys.executable, "-m", "rlm_core.cli"]

@@ -6,7 +6,7 @@ import pytest
 
 from rlm_core.access.caller import Caller
 from rlm_core.app import App
-from rlm_core.client.disk import Disk, DiskBackend
+from rlm_core.client.checkout_backend import CheckoutBackend, Disk
 from rlm_core.client.local import LocalBackend
 from rlm_core.client.transfer import export_to, import_from
 from rlm_core.settings import Settings
@@ -17,7 +17,7 @@ class Member:
 
     def __init__(self, app, name="backend-dev", **caller):
         self.app = app
-        self.backend = DiskBackend(LocalBackend(app, Caller(name, **caller)), Disk())
+        self.backend = CheckoutBackend(LocalBackend(app, Caller(name, **caller)), Disk())
 
     def __call__(self, operation, /, **arguments):
         return self.backend.call(operation, arguments)

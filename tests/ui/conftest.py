@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rlm_core.access.caller import Caller
-from rlm_core.client.disk import Disk, DiskBackend
+from rlm_core.client.checkout_backend import CheckoutBackend, Disk
 from rlm_core.client.local import LocalBackend
 from rlm_core.web.front import LOOPBACK_HOSTS, Front
 from tests.support.http import served
@@ -82,7 +82,7 @@ def tab(new_tab):
 @pytest.fixture
 def teammate(app):
     """Calls an operation as another member."""
-    backend = DiskBackend(LocalBackend(app, Caller("frontend-dev")), Disk())
+    backend = CheckoutBackend(LocalBackend(app, Caller("frontend-dev")), Disk())
     return lambda operation, **arguments: backend.call(operation, arguments)
 
 

@@ -2,7 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from rlm_core.errors import Unavailable
-from rlm_core.server import stdio
+from rlm_core.mcp import stdio
 from rlm_core.settings import Settings
 from rlm_core.upkeep.timer import claim_round, rounds_every
 from rlm_core.upkeep.upkeep import Upkeep

@@ -10,7 +10,7 @@ import uvicorn
 
 from rlm_core.settings import Settings
 from rlm_core.upkeep.upkeep import Upkeep
-from rlm_core.web import serving
+from rlm_core.web import server
 from tests.support.agent import RLM
 from tests.support.loopback import free_port, listening
 
@@ -69,7 +69,7 @@ def test_only_plain_loopback_goes_without_tokens(monkeypatch, address, options, 
     monkeypatch.setattr(uvicorn.Server, "serve", return_at_once)
     monkeypatch.setattr(uvicorn.Config, "configure_logging", lambda _: None)
     fronts = []
-    serving.serve(Settings.from_env(), address, 0, announce=lambda _, front: fronts.append(front), **options)
+    server.serve(Settings.from_env(), address, 0, announce=lambda _, front: fronts.append(front), **options)
     assert (fronts[0].requires_token, fronts[0].hosts is not None) == (needs_token, checks_host)
     assert fronts[0].disk is None
 
@@ -80,7 +80,7 @@ def test_proxys_name_may_be_given_as_its_address(monkeypatch, given):
     monkeypatch.setattr(uvicorn.Config, "configure_logging", lambda _: None)
     hosts = set()
     options = {"announce": lambda _, front: hosts.update(front.hosts), "allowed_hosts": [given]}
-    serving.serve(Settings.from_env(), "127.0.0.1", 0, **options)
+    server.serve(Settings.from_env(), "127.0.0.1", 0, **options)
     assert "memory.example" in hosts
 
 
@@ -93,4 +93,4 @@ def test_server_runs_upkeep_on_its_timer(monkeypatch):
     monkeypatch.setattr(Upkeep, "start_round", lambda _: fired.set())
     monkeypatch.setattr(uvicorn.Server, "serve", until_fired)
     monkeypatch.setattr(uvicorn.Config, "configure_logging", lambda _: None)
-    serving.serve(Settings.from_env(resummarize_hours=1e-6), "127.0.0.1", 0, announce=lambda *_: None)
+    server.serve(Settings.from_env(resummarize_hours=1e-6), "127.0.0.1", 0, announce=lambda *_: None)

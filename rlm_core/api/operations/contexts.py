@@ -107,7 +107,7 @@ def rlm_deep_query(app: App, caller: Caller, args: DeepArguments) -> Json:
     the pieces. Best for counting, comparing and following references; rlm_query is enough for a lookup.
     Pass context, handle or project_name. If status is queued or running, call rlm_job;
     partial means that a limit ended it early."""
-    from rlm_core.recursion.queries import Subject
+    from rlm_core.queries.queries import Subject
 
     subject = Subject(args.context, args.handle, Locator.of_name(args.project_name))
     job = app.queries.ask_deeply(caller, args.question, subject, args.max_depth, args.asked_limits)
@@ -122,7 +122,7 @@ def ask_question(app: App, caller: Caller, args: QuestionArguments) -> Json:
 
 def answer_question(app: App, caller: Caller, args: QuestionArguments, project: Locator) -> Json:
     """Shared with the tool rlm_query, which has more ways to name a project."""
-    from rlm_core.recursion.queries import Subject
+    from rlm_core.queries.queries import Subject
 
     started = app.queries.ask(
         caller, args.question, Subject(args.context, args.handle, project), args.asked_limits

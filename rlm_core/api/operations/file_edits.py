@@ -20,18 +20,18 @@ from rlm_core.api.arguments import (
     Query,
     Summary,
 )
-from rlm_core.api.locating import NamedFiles, project_to_write
 from rlm_core.api.operation import operation
+from rlm_core.api.project_lookup import NamedFiles, project_to_write
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, LimitExceeded, NotFound
+from rlm_core.filemap import edits
+from rlm_core.filemap.edits import FileChange
+from rlm_core.filemap.entry import FileEntry
 from rlm_core.memory.memories import Draft
 from rlm_core.memory.model import Memory
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
 from rlm_core.search.words import count_words, is_stop_word
-from rlm_core.sitemap import editing
-from rlm_core.sitemap.editing import FileChange
-from rlm_core.sitemap.entry import FileEntry
 from rlm_core.text import Json, shorten
 
 _DERIVED_KEYWORDS = 15
@@ -162,7 +162,7 @@ class _Work:
         self.redactor.within([change.description for change in changes])
         saved = app.memories.remember(caller, self.view, draft, self.files.hashes(paths))
         # Also for a duplicate: the first call may have failed between the two commits.
-        entries = editing.record_work(self.view, caller.member, saved.memory, changes, area)
+        entries = edits.record_work(self.view, caller.member, saved.memory, changes, area)
         if app.settings.model and not saved.duplicate:
             app.assistant.enrich_memory(caller, self.view, saved.memory)
         outcome = "This was already recorded." if saved.duplicate else "Recorded the work."
@@ -224,14 +224,14 @@ def rlm_manage_sitemap(app: App, caller: Caller, args: ManageSitemap) -> Json:
 def _apply(view: ProjectView, author: str, files: NamedFiles, step: MapOperation, redactor: Redactor) -> Json:
     path = files.path(step.file_path)
     if step.action == "delete":
-        return {"message": f"Removed {file_formats.files(editing.remove(view, author, path))} from the map."}
+        return {"message": f"Removed {file_formats.files(edits.remove(view, author, path))} from the map."}
     if step.action == "update":
-        editing.update_file(
+        edits.update_file(
             view, author, path, redactor.within(step.updates.model_dump()) if step.updates else {}
         )
         return {"message": "Updated."}
     if not step.new_path:
         raise InvalidInput("A move needs new_path.")
     new_path = files.path(step.new_path)
-    moved = editing.move(view, author, path, new_path)
+    moved = edits.move(view, author, path, new_path)
     return {"message": f"Moved {file_formats.files(moved)}.", "new_path": new_path}

@@ -16,16 +16,16 @@ from rlm_core.api.arguments import (
     ResponseFormat,
 )
 from rlm_core.api.operation import operation
-from rlm_core.api.paging import fitting
+from rlm_core.api.pagination import within_reply_limit
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput
+from rlm_core.filemap import search as file_search
+from rlm_core.filemap.index_fields import AREA, TYPE
+from rlm_core.filemap.search import Filters, Hit
 from rlm_core.memory import search
 from rlm_core.memory.model import Memory
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import redact
-from rlm_core.sitemap import finding
-from rlm_core.sitemap.documents import AREA, TYPE
-from rlm_core.sitemap.finding import Filters, Hit
 from rlm_core.text import Json, shorten
 
 _RERANKED_HITS = 30
@@ -125,7 +125,7 @@ def _ranked(
 ) -> tuple[list[Hit], Json | None]:
     """The hits, and what the model said if it answered in time."""
     wanted = max(limit, _RERANKED_HITS) if app.settings.model else limit
-    hits = finding.find(view, app.file_map.indexer, request, wanted, filters).hits
+    hits = file_search.find(view, app.file_map.indexer, request, wanted, filters).hits
     if not (app.settings.model and hits):
         return hits, None
     shown = [
@@ -158,7 +158,7 @@ def _analysis(app: App, view: ProjectView, hits: list[Hit], advice: Json | None,
     if filters == Filters():
         return "No file matches. Try the words that the code would use."
     types, areas = (
-        shorten(", ".join(finding.label_counts(view, app.file_map.indexer, name, Filters())), 500)
+        shorten(", ".join(file_search.label_counts(view, app.file_map.indexer, name, Filters())), 500)
         for name in (TYPE, AREA)
     )
     return f"No file matches within the filters. The types are: {types}. The areas are: {areas}."
@@ -196,10 +196,10 @@ def list_files(app: App, caller: Caller, args: ListFiles) -> Json:
     """A page of files: the best matches for a query, or else all by path."""
     view, indexer = app.projects.open(caller, args.locator), app.file_map.indexer
     if args.query:
-        page = finding.find(view, indexer, args.query, args.limit, args.filters, args.offset)
+        page = file_search.find(view, indexer, args.query, args.limit, args.filters, args.offset)
     else:
-        page = finding.browse(view, indexer, args.limit, args.filters, args.offset)
-    rows = fitting(map(file_formats.listed, page.hits))
+        page = file_search.browse(view, indexer, args.limit, args.filters, args.offset)
+    rows = within_reply_limit(map(file_formats.listed, page.hits))
     end = args.offset + (len(rows) if len(rows) < len(page.hits) else args.limit)
     return {
         "project_id": view.id,
@@ -207,6 +207,8 @@ def list_files(app: App, caller: Caller, args: ListFiles) -> Json:
         "total": page.total,
         "next_offset": end if end < page.total else None,
         # Each filter's choices, as the other filter leaves them.
-        "component_types": finding.label_counts(view, indexer, TYPE, Filters(feature_area=args.feature_area)),
-        "feature_areas": finding.label_counts(view, indexer, AREA, Filters(args.component_type)),
+        "component_types": file_search.label_counts(
+            view, indexer, TYPE, Filters(feature_area=args.feature_area)
+        ),
+        "feature_areas": file_search.label_counts(view, indexer, AREA, Filters(args.component_type)),
     }

@@ -9,7 +9,7 @@ from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.api.arguments import Arguments, Name, Offset, PageSize
 from rlm_core.api.operation import operation
-from rlm_core.api.paging import page_of
+from rlm_core.api.pagination import page_of
 from rlm_core.app import App
 from rlm_core.errors import error_from_code
 from rlm_core.text import Json

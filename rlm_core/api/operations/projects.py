@@ -19,11 +19,11 @@ from rlm_core.api.arguments import (
 )
 from rlm_core.api.operation import operation
 from rlm_core.app import App
+from rlm_core.changelog.log import Log, LogEntry
 from rlm_core.errors import InvalidInput
 from rlm_core.memory import search
 from rlm_core.projects import aliases
 from rlm_core.projects.aliases import Locator, canonical_name
-from rlm_core.projects.log import Log, LogEntry
 from rlm_core.projects.project import Project
 from rlm_core.text import Json, shorten
 

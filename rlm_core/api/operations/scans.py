@@ -1,4 +1,4 @@
-"""Operations that fill the file map from scans, and check it. client/indexing.py does the scanning."""
+"""Operations that fill the file map from scans, and check it. scanner/ does the scanning."""
 
 import shlex
 from collections import defaultdict
@@ -13,13 +13,13 @@ from rlm_core.api.arguments import Arguments, Cursor, Keywords, Located, Name, N
 from rlm_core.api.operation import operation
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, NotConfigured
+from rlm_core.filemap import ingest, search
+from rlm_core.filemap.index_fields import AREA, EXTENSION, TYPE
+from rlm_core.filemap.protocol import Revision, ScannedFile, require_format
 from rlm_core.projects.aliases import is_absolute
 from rlm_core.projects.project import file_path
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import redact
-from rlm_core.sitemap import finding, scanning
-from rlm_core.sitemap.documents import AREA, EXTENSION, TYPE
-from rlm_core.sitemap.scan import Revision, ScannedFile, require_format
 from rlm_core.text import Json, shorten
 
 _Globs = Annotated[list[Name], Field(max_length=limits.KEYWORDS)]
@@ -83,10 +83,10 @@ def get_scan_state(app: App, caller: Caller, args: ScanState) -> Json:
     state: Json = {"has_model": bool(app.settings.model)}
     if (view := app.projects.find(caller, args.locator)) is None:
         return state | {"project_id": None, "files": {}, "next": None}
-    files, following = scanning.known_files(view, args.after)
+    files, following = ingest.known_files(view, args.after)
     if args.after is None:
         state |= {"folders": view.project.folders(caller.member), "remotes": view.project.values("remote")}
-        state["revisions"] = dict(view.range(scanning.SCANS, limit=limits.PROJECT_ALIASES))
+        state["revisions"] = dict(view.range(ingest.SCANS, limit=limits.PROJECT_ALIASES))
     return state | {"project_id": view.id, "files": files, "next": following}
 
 
@@ -120,7 +120,7 @@ def put_scan(app: App, caller: Caller, args: PutScan) -> Json:
     view = app.projects.open(caller, args.locator)
     for file in args.files:
         _in_the_tree(file.path)
-    scan = scanning.Scan(
+    scan = ingest.Scan(
         view, caller.member, app.file_map.packs, args.tree, args.on_default_branch, args.scanner
     )
     scan.rename(args.renames)
@@ -154,7 +154,7 @@ def finish_scan(app: App, caller: Caller, args: FinishScan) -> Json:
     """Note that a scan is complete."""
     view = app.projects.open(caller, args.locator)
     if args.tree and args.revision:
-        scanning.note_revision(view, caller.member, args.tree, args.revision)
+        ingest.note_revision(view, caller.member, args.tree, args.revision)
     summary = f"The file map holds {file_formats.files(view.head.totals.get('files', 0))}."
     memory_id = app.memories.note_index_run(caller, view, summary)
     app.file_map.after_writing(view, args.changes)
@@ -176,9 +176,9 @@ def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> Json:
         return report | {"message": "The map is empty. Call rlm_index_codebase, or run `rlm index`."}
     indexer = app.file_map.indexer
     extensions, types, areas = (
-        finding.label_counts(view, indexer, name, finding.Filters()) for name in (EXTENSION, TYPE, AREA)
+        search.label_counts(view, indexer, name, search.Filters()) for name in (EXTENSION, TYPE, AREA)
     )
-    unfound = [feature for feature in args.expected_features if not finding.mentions(view, indexer, feature)]
+    unfound = [feature for feature in args.expected_features if not search.mentions(view, indexer, feature)]
     gaps = [f"No file mentions the expected feature {feature!r}." for feature in unfound]
     gaps += [] if "test" in types else ["No test files are in the map."]
     # The folder is filled in by a client that has it.

@@ -5,8 +5,8 @@ from pydantic import Field
 from rlm_core.access.caller import Caller
 from rlm_core.api import formats
 from rlm_core.api.arguments import Arguments, Located, Name, Summary, Title
-from rlm_core.api.locating import nothing_stored, project_to_read, project_to_write
 from rlm_core.api.operation import operation
+from rlm_core.api.project_lookup import nothing_stored, project_to_read, project_to_write
 from rlm_core.app import App
 from rlm_core.memory import search, summaries
 from rlm_core.memory.model import Memory, TaskStatus

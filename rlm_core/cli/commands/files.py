@@ -31,8 +31,8 @@ def index(folder: Path | None, project: str | None, as_json: bool, **given: Any)
     from contextlib import closing
 
     from rlm_core.client.backend import open_backend
-    from rlm_core.client.disk import Disk
-    from rlm_core.client.indexing import Options, index_folder
+    from rlm_core.client.checkout_backend import Disk
+    from rlm_core.scanner.index_run import Options, index_folder
 
     if (folder := folder or Disk().folder(None)) is None:
         raise click.UsageError("This is your home or the root folder. Run it in a codebase, or give DIR.")

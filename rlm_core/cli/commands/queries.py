@@ -51,7 +51,7 @@ def store(text: str | None, path: str | None, name: str | None, project: str | N
         return print_json(stored)
     if "files" in stored:
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in stored["skipped"].items())
-        note(f"Packed {stored['files']:,} files." + (f" Left out: {skipped}." if skipped else ""))
+        note(f"BlobRange {stored['files']:,} files." + (f" Left out: {skipped}." if skipped else ""))
     elif text and _is_a_path(text):
         note(f"Stored the words {text!r}. To store what is at that path, use --file.")
     return print_text(stored["handle"])

@@ -38,11 +38,11 @@ def serve(
       rlm serve --allow-dir ~/code
       rlm serve --host 0.0.0.0        for a team: see `rlm token create`
     """
-    from rlm_core.web import serving
+    from rlm_core.web import server
 
     # First, because the .env file may set UI_PORT.
     settings = load_settings()
-    serving.serve(
+    server.serve(
         settings,
         host,
         port_from_environment() if port is None else port,

@@ -41,25 +41,25 @@ def connect(
     if rules:
         from importlib import resources
 
-        text = (resources.files("rlm_core.server") / "rules.md").read_text("utf-8")
+        text = (resources.files("rlm_core.mcp") / "rules.md").read_text("utf-8")
         print_json({"rules": text}) if as_json else _print_for_appending(text)
         return
     if client is None:
         raise click.UsageError(f"Say which client: {', '.join(CLIENT_NAMES)}.")
-    from rlm_core.client import connecting
-    from rlm_core.client.clients import CLIENTS
+    from rlm_core.setup import client_config
+    from rlm_core.setup.clients import CLIENTS
 
     shell = dict(os.environ)
     settings = load_settings()
     url = url or settings.url or (f"http://127.0.0.1:{port_from_environment()}" if direct else None)
     settings = settings.model_copy(update={"url": url})
-    setup = connecting.Setup(settings, shell, ctx.find_root().params["env_file"], direct)
-    config = connecting.configuration(CLIENTS[client], setup)
+    setup = client_config.Setup(settings, shell, ctx.find_root().params["env_file"], direct)
+    config = client_config.configuration(CLIENTS[client], setup)
     if as_json or client != "codex":
         print_json(config)
     else:
-        _print_for_appending(connecting.as_toml(config))
-    note("\n" + "\n".join(connecting.advice(CLIENTS[client], setup, config)))
+        _print_for_appending(client_config.as_toml(config))
+    note("\n" + "\n".join(client_config.advice(CLIENTS[client], setup, config)))
 
 
 def _print_for_appending(text: str) -> None:
@@ -80,7 +80,7 @@ def doctor(as_json: bool) -> None:
       rlm doctor
       RLM_URL=https://HOST/mcp rlm doctor --json
     """
-    from rlm_core.client.doctor import examine
+    from rlm_core.setup.doctor import examine
 
     checks = []
     for check in examine(load_settings):

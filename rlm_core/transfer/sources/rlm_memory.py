@@ -13,10 +13,10 @@ from pydantic import BaseModel, ValidationError
 
 from rlm_core import limits
 from rlm_core.errors import RlmError
+from rlm_core.filemap.entry import Edit, FileEntry, Origin
 from rlm_core.projects.aliases import canonical_folder, is_absolute, name_alias, path_alias
 from rlm_core.projects.project import file_path
 from rlm_core.redaction import redact
-from rlm_core.sitemap.entry import Edit, FileEntry, Origin
 from rlm_core.text import Json, decode, shorten, storable
 from rlm_core.transfer.lines import Skipped, checked, timestamp_of
 from rlm_core.transfer.sources.source import Lines, checked_or_skipped, damaged

@@ -1,0 +1,164 @@
+"""Operations that find and read memories."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rlm_core.access.caller import Caller
+from rlm_core.api import formats
+from rlm_core.api.arguments import (
+    Arguments,
+    HitCount,
+    Keywords,
+    Located,
+    Name,
+    Offset,
+    PageSize,
+    Place,
+    Query,
+    ResponseFormat,
+    Version,
+)
+from rlm_core.api.operation import operation
+from rlm_core.api.pagination import page_of, within_reply_limit
+from rlm_core.api.project_lookup import nothing_stored, project_to_read
+from rlm_core.app import App
+from rlm_core.memory import records, search
+from rlm_core.memory.memories import at_version, earlier_versions
+from rlm_core.memory.model import Memory, MemoryType, Status
+from rlm_core.projects.view import ProjectView
+from rlm_core.text import Json, shorten
+
+_LINKS_SHOWN = 50
+_REVIEWED_FOR_TWINS = 300
+
+
+class Search(Located):
+    query: Query
+    limit: HitCount = 10
+    scope: Literal["project", "global"] = "project"
+
+
+@operation("reader", "memory")
+def search_memory_light(app: App, caller: Caller, args: Search) -> Json:
+    """Search the team's memories in plain words, after reading the summaries. Returns short hits; scope
+    global covers every project."""
+    extra: Json = {}
+    if args.scope == "global":
+        found = search.search_everywhere(app.projects, caller, args.query, args.limit)
+        hits = [formats.hit(memory) | {"project": shorten(name, 40)} for name, memory in found.hits]
+        extra = {"skipped_projects": found.skipped_projects} if found.skipped_projects else {}
+    elif view := project_to_read(app, caller, args.locator):
+        hits = [formats.hit(memory) for memory in search.search(view, args.query, args.limit)]
+    else:
+        hits, extra = [], nothing_stored(app, caller, args.locator)
+    return {"count": len(hits), "results": formats.compact(hits)} | extra
+
+
+class Recall(Located):
+    keywords: Keywords = Field(min_length=1)
+    limit: HitCount = 10
+    response_format: ResponseFormat = "json"
+
+
+@operation("reader", "memory")
+def rlm_recall_memory(app: App, caller: Caller, args: Recall) -> Json:
+    """Whole memories that match any keyword. search_memory_light is cheaper."""
+    view = app.projects.open(caller, args.locator)
+    found = search.search(view, " ".join(args.keywords), args.limit, search.ACTIVE_ATOMIC)
+    memories = within_reply_limit(formats.as_log_record(memory, view.project.name) for memory in found)
+    return {
+        "memories": memories,
+        "total": len(memories),
+        "project_id": view.id,
+        "keywords_searched": args.keywords,
+    } | ({"truncated": True} if len(memories) < len(found) else {})
+
+
+class Detail(Arguments):
+    id: Name
+    offset: Offset = Field(0, description="next_offset, to page through long content")
+    version: Version | None = Field(None, description="An earlier version")
+
+
+@operation("reader", "memory", error_fields={"found": False, "memory": None})
+def get_memory_detail(app: App, caller: Caller, args: Detail) -> Json:
+    """One memory or summary in full, with its author, files and links. Use on at most three search hits."""
+    view = app.memories.project_of(caller, args.id)
+    current = records.load(view, args.id)
+    memory = at_version(view, current, args.version)
+    shown = formats.described(memory) | {"project_id": view.id, "links": _links(view, current)}
+    if memory.version != current.version:
+        shown["latest_version"] = current.version
+    content, next_offset = page_of(memory.content or "", args.offset, shown)
+    result: Json = {"found": True, "memory": shown | {"content": content or None}}
+    if next_offset:
+        result |= {"next_offset": next_offset, "content_chars": len(memory.content or "")}
+    return result
+
+
+def _links(view: ProjectView, memory: Memory) -> list[Json]:
+    links = memory.links[-_LINKS_SHOWN:]
+    titles = {
+        other.id: shorten(other.title, 80) for other in records.load_many(view, (link.id for link in links))
+    }
+    return [
+        link.model_dump(exclude_none=True) | {"title": titles[link.id]} for link in links if link.id in titles
+    ]
+
+
+class ListMemories(Located):
+    query: Query | None = None
+    status: Status | Literal["any"] = "active"
+    memory_type: MemoryType | None = None
+    author: Name | None = None
+    task_id: Name | None = None
+    file: Place | None = None
+    stale_only: bool = False
+    offset: Offset = 0
+    limit: PageSize = 25
+
+
+@operation("reader")
+def list_memories(app: App, caller: Caller, args: ListMemories) -> Json:
+    """A page of memories: the best matches for a query, or else the newest."""
+    view = app.projects.open(caller, args.locator)
+    filters = search.Filters(
+        status=None if args.status == "any" else args.status,
+        atomic_only=not (args.memory_type or args.query),
+        **args.model_dump(include={"memory_type", "author", "task_id", "file", "stale_only"}),
+    )
+    if args.query:
+        page = search.search(view, args.query, args.limit, filters, args.offset)
+    else:
+        page = search.newest(view, args.limit, filters, args.offset)
+    rows = within_reply_limit(map(formats.listed, page))
+    cut = {"next_offset": args.offset + len(rows)} if len(rows) < len(page) else {}
+    return {"memories": rows, "total": search.count(view, args.query, filters)} | cut
+
+
+class ListVersions(Arguments):
+    id: Name
+    limit: PageSize = 50
+
+
+@operation("reader")
+def list_versions(app: App, caller: Caller, args: ListVersions) -> Json:
+    """A memory's versions, the current one first."""
+    view = app.memories.project_of(caller, args.id)
+    memory = records.load(view, args.id)
+    versions = [memory, *earlier_versions(view, memory, args.limit - 1)]
+    return {"versions": within_reply_limit(map(formats.listed, versions))}
+
+
+@operation("reader")
+def list_near_duplicates(app: App, caller: Caller, args: Located) -> Json:
+    """Recent memories that say almost what another one does."""
+    view = app.projects.open(caller, args.locator)
+    recent = search.newest(view, _REVIEWED_FOR_TWINS, search.ACTIVE_ATOMIC)
+    pairs = search.near_duplicates(view, recent)
+    return {
+        "pairs": within_reply_limit(list(map(formats.listed, pair)) for pair in pairs[:50]),
+        "total": len(pairs),
+        "checked": len(recent),
+    }

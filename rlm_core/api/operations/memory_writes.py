@@ -1,0 +1,142 @@
+"""Tools that write memories."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rlm_core.access.caller import Caller
+from rlm_core.api import formats
+from rlm_core.api.arguments import (
+    Arguments,
+    Content,
+    Located,
+    Name,
+    OptionalCheckout,
+    Paths,
+    Place,
+    Summary,
+    Title,
+    Version,
+)
+from rlm_core.api.operation import operation
+from rlm_core.api.project_lookup import NamedFiles, project_to_write
+from rlm_core.app import App
+from rlm_core.memory.memories import Draft
+from rlm_core.memory.model import AtomicType, Relation
+from rlm_core.text import Json, shorten
+
+Importance = Annotated[float, Field(ge=0, le=1)]
+
+
+class Remember(Located):
+    title: Title
+    summary: Summary = Field(description="A sentence or two, shown in search hits")
+    content: Content | None = Field(None, description="Details")
+    files: Paths = Field([], description="Paths it is about; hits say when they change")
+    supersedes: Name | None = Field(None, description="Id of the memory it replaces")
+    task_id: Name | None = None
+    importance: Importance | None = None
+    source: Place | None = None
+    checkout: OptionalCheckout = None
+
+    @property
+    def named_files(self) -> list[str]:
+        return self.files
+
+
+class RememberFact(Remember):
+    fact_type: AtomicType = "fact"
+
+
+@operation("writer", "memory")
+def remember_decision(app: App, caller: Caller, args: Remember) -> Json:
+    """Save a design or technical choice, with its reason, for the whole team."""
+    return _remember(app, caller, args, "decision")
+
+
+@operation("writer", "memory")
+def remember_fact(app: App, caller: Caller, args: RememberFact) -> Json:
+    """Save a fact, gotcha, command, link or convention that the code doesn't make obvious."""
+    return _remember(app, caller, args, args.fact_type)
+
+
+def _remember(app: App, caller: Caller, args: Remember, memory_type: AtomicType) -> Json:
+    view, reply = project_to_write(app, caller, args.locator, args.supersedes, args.task_id)
+    files = NamedFiles(app, caller, view, args.checkout)
+    given = args.model_dump(
+        include={"title", "summary", "content", "importance", "source", "task_id", "supersedes"}
+    )
+    draft = Draft(memory_type=memory_type, files=files.paths(args.files), **given)
+    saved = app.memories.remember(caller, view, draft, files.hashes(draft.files))
+    reply |= {"memory_id": saved.memory.id} | formats.redactions(saved.redacted) | files.warning()
+    if saved.duplicate:
+        reply |= {"duplicate": True, "message": "This was already stored, so nothing was added."}
+    elif app.settings.model:
+        app.assistant.enrich_memory(caller, view, saved.memory)
+    if saved.similar:
+        reply["similar"] = [
+            {"id": memory.id, "title": shorten(memory.title, 120)} for memory in saved.similar
+        ]
+    return reply
+
+
+class Update(Arguments):
+    id: Name
+    title: Title | None = None
+    summary: Summary | None = None
+    content: Content | None = Field(None, description="One space clears it")
+    importance: Importance | None = None
+    files: Paths | None = None
+    status: Literal["active", "archived"] | None = None
+    version: Version | None = Field(None, description="The version you read; refused if there is a newer one")
+    checkout: OptionalCheckout = None
+
+    @property
+    def named_files(self) -> list[str]:
+        return self.files or []
+
+
+@operation("writer", "memory")
+def update_memory(app: App, caller: Caller, args: Update) -> Json:
+    """Correct or restore a memory; earlier versions are kept. With only id, confirms that a stale one
+    still holds."""
+    view = app.memories.project_for_writing(caller, args.id)
+    files = NamedFiles(app, caller, view, args.checkout)
+    changes = args.model_dump(exclude={"id", "version", "checkout"}, exclude_none=True)
+    if args.content and args.content.isspace():
+        changes["content"] = None
+    if args.files is not None:
+        changes["files"] = files.paths(args.files)
+    memory, redacted = app.memories.update(
+        caller, view, args.id, changes, hashes=files.hashes, version=args.version
+    )
+    reply = {"memory_id": memory.id, "version": memory.version, "status": memory.status}
+    return reply | formats.redactions(redacted) | files.warning()
+
+
+class Forget(Arguments):
+    id: Name
+    purge: bool = Field(False, description="Erase it and its history for good (admins)")
+
+
+@operation("writer", "memory", destructive=True)
+def forget_memory(app: App, caller: Caller, args: Forget) -> Json:
+    """Archive a wrong or obsolete memory, so that searches skip it. update_memory can restore it."""
+    if args.purge:
+        app.memories.purge(caller, args.id)
+        return {"memory_id": args.id, "status": "purged"}
+    return {"memory_id": args.id, "status": app.memories.archive(caller, args.id).status}
+
+
+class LinkMemories(Arguments):
+    from_id: Name
+    to_id: Name
+    relation: Relation
+    remove: bool = False
+
+
+@operation("writer", "memory")
+def link_memories(app: App, caller: Caller, args: LinkMemories) -> Json:
+    """Relate two memories of a project, read as: from_id relation to_id. get_memory_detail shows links."""
+    app.memories.link(caller, args.from_id, args.to_id, args.relation, remove=args.remove)
+    return args.model_dump(exclude={"remove"}) | {"linked": not args.remove}

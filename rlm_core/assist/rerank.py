@@ -1,0 +1,94 @@
+"""A model's order for the files that a search found, asked here or through the worker function."""
+
+import json
+import threading
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import BaseModel
+
+from rlm_core import limits
+from rlm_core.access.caller import Caller
+from rlm_core.assist.json_prompt import UnusableReply, line, messages, parsed
+from rlm_core.errors import Unavailable
+from rlm_core.jobs.jobs import Jobs
+from rlm_core.jobs.threads import Background
+from rlm_core.text import Json, shorten, to_json
+
+_REQUEST_CHARS = 4000
+_SYMBOLS = 8
+_SUGGESTIONS = 3
+
+
+class _Pick(BaseModel):
+    path: str
+    reason: Annotated[str, line(120)] = ""
+
+
+class _Reply(BaseModel):
+    files: list[_Pick]
+    analysis: Annotated[str, line(400)] = ""
+    suggestions: list[Annotated[str, line(140)]] | None = None
+
+
+def rerank_payload(caller: Caller, request: str, hits: list[Json]) -> Json:
+    """All that the worker needs. The member is named so that the call comes out of their daily budget."""
+    candidates = [
+        {
+            "path": hit["path"],
+            "description": shorten(hit["description"], 200),
+            "symbols": hit["symbols"][:_SYMBOLS],
+            "matched": shorten(hit["reason"], 120),
+        }
+        for hit in hits
+    ]
+    question = {"request": shorten(request, _REQUEST_CHARS), "candidates": candidates}
+    return {"member": caller.member, "on_team": caller.on_team, "question": question}
+
+
+def ask_model(jobs: Jobs, payload: Json) -> Json:
+    caller = Caller(payload["member"], "reader", on_team=payload["on_team"])
+    asked = messages("rerank", payload["question"])
+    reply = parsed(jobs.complete(caller, asked, seconds=limits.RERANK_SECONDS), _Reply)
+    offered = {candidate["path"] for candidate in payload["question"]["candidates"]}
+    picks: dict[str, Json] = {}
+    for pick in reply.files:
+        if pick.path in offered:
+            picks.setdefault(pick.path, pick.model_dump())
+    if not picks:
+        raise UnusableReply
+    suggestions = list(filter(None, reply.suggestions or ()))[:_SUGGESTIONS]
+    return {"files": list(picks.values()), "analysis": reply.analysis, "suggestions": suggestions}
+
+
+class WorkerFunction:
+    """The API function has neither litellm nor the provider's key."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def rerank(self, payload: Json) -> Json:
+        # A socket's timeouts are for each step, and add up to more than the deadline.
+        over = threading.Event()
+        call = Background(lambda: self._invoke({"rerank": payload}), over)
+        if not over.wait(limits.RERANK_SECONDS):
+            raise Unavailable("The worker function did not answer in time.")
+        return call.result()
+
+    @cached_property
+    def _client(self) -> Any:
+        from rlm_core.storage.aws import aws_client
+
+        # A second attempt would be paid for, and come too late.
+        return aws_client("lambda", read_timeout=limits.RERANK_SECONDS, retries={"total_max_attempts": 1})
+
+    def _invoke(self, event: Json) -> Json:
+        from rlm_core.storage.aws import aws_failures
+
+        with aws_failures("the worker function"):
+            response = self._client.invoke(FunctionName=self._name, Payload=to_json(event).encode())
+            body = response["Payload"].read()
+        if "FunctionError" in response:
+            raise Unavailable("The worker function failed. Read its log.")
+        result: Json = json.loads(body)
+        return result

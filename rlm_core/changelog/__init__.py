@@ -1,0 +1,1 @@
+"""The transaction engine: an ordered log of atomic commits, and the indexes that follow it."""

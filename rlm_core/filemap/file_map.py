@@ -1,0 +1,87 @@
+"""The file map as the rest of the product sees it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from rlm_core import limits
+from rlm_core.batches import batched
+from rlm_core.changelog.transaction import Transaction
+from rlm_core.filemap import edits, records, search
+from rlm_core.filemap.entry import FILES, FileEntry
+from rlm_core.filemap.index_fields import FileIndexer
+from rlm_core.filemap.word_store import WordStore
+from rlm_core.memory.model import Memory
+from rlm_core.projects.view import ProjectView, RequestSnapshot
+from rlm_core.storage.port import BlobStore
+from rlm_core.text import Json
+
+# After fewer changes than this, reading them from the log is as quick as a new snapshot.
+_BULK_CHANGES = 100
+
+
+class FileMap:
+    def __init__(self, blobs: BlobStore, request_snapshot: RequestSnapshot) -> None:
+        self.packs = WordStore(blobs)
+        self.indexer = FileIndexer(self.packs)
+        self._request_snapshot = request_snapshot
+
+    def entries(self, view: ProjectView, paths: Iterable[str]) -> dict[str, FileEntry]:
+        """Those that are in the map."""
+        return records.load_live(view, paths)
+
+    def hashes(self, view: ProjectView, paths: Iterable[str]) -> dict[str, str]:
+        return {path: entry.hash for path, entry in self.entries(view, paths).items() if entry.hash}
+
+    def top_files(self, view: ProjectView, limit: int) -> list[FileEntry]:
+        return search.main_files(view, self.indexer, limit)
+
+    def set_model_text(self, view: ProjectView, author: str, texts: Mapping[str, Json]) -> int:
+        """Text fields by path. A person's text stays, and a path that isn't in the map is dropped."""
+        return edits.set_model_text(view, author, texts)
+
+    def erase_memory(self, view: ProjectView, author: str, memory: Memory) -> None:
+        # A rerun finds no traces of a record of work, and still owes the snapshot.
+        if edits.erase_traces(view, author, memory.id) or memory.request:
+            view.save_snapshot(self.indexer)
+
+    def after_writing(self, view: ProjectView, changes: int) -> None:
+        if changes >= _BULK_CHANGES:
+            self._request_snapshot(view.id, FILES)
+
+    def sweep(self, view: ProjectView) -> int:
+        """Delete the blobs of words that no entry names. Returns how many."""
+        return self.packs.sweep(
+            view.id, {entry.words.blob for entry in records.every_entry(view) if entry.words}
+        )
+
+    def with_words(
+        self, view: ProjectView, entries: Iterable[FileEntry]
+    ) -> Iterator[tuple[FileEntry, Json | None]]:
+        """Each entry with its words in place of the pointer to them, as `import_entries` takes it."""
+        for batch in batched(entries, limits.SCAN_BATCH_FILES):
+            words = self.packs.read(view.id, {entry.path: entry.words for entry in batch if entry.words})
+            yield from ((entry.replace(words=None), words.get(entry.path)) for entry in batch)
+
+    def import_entries(
+        self, view: ProjectView, author: str, pairs: Iterable[tuple[FileEntry, Json | None]]
+    ) -> int:
+        """An entry that exists gains their history and text. Returns how many entries changed."""
+        changed = sum(self._import(view, author, batch) for batch in batched(pairs, limits.SCAN_BATCH_FILES))
+        self.after_writing(view, changed)
+        return changed
+
+    def _import(self, view: ProjectView, author: str, pairs: list[tuple[FileEntry, Json | None]]) -> int:
+        incoming: dict[str, FileEntry] = {}
+        for entry, _ in pairs:
+            incoming[entry.path] = entry.absorbing(incoming.get(entry.path, entry))
+        scanned = {path for path, entry in records.load(view, incoming).items() if entry.words}
+        places = self.packs.write(
+            view.id, {entry.path: words for entry, words in pairs if words and entry.path not in scanned}
+        )
+
+        def change(tx: Transaction, path: str, before: FileEntry | None) -> FileEntry:
+            entry = incoming[path].replace(words=places.get(path))
+            if before and (before.words or not entry.words):
+                return before.absorbing(entry)
+            return entry.absorbing(before) if before else entry
+
+        return records.change_each(view, author, incoming, change)

@@ -1,0 +1,60 @@
+"""What a scanner and the map tell each other. No source text is in it."""
+
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from rlm_core import limits
+from rlm_core.errors import InvalidInput, NewerFormat
+
+# Raised when the shapes here change, so that client and server must agree.
+SCAN_FORMAT = 1
+# Raised when the scanner learns something new, so that unchanged files are read again.
+SCANNER_VERSION = 1
+
+
+_Short = Annotated[str, Field(max_length=limits.NAME_CHARS)]
+_Count = Annotated[int, Field(ge=0, lt=2**40)]
+
+
+class ScannedFile(BaseModel, frozen=True, defer_build=True, extra="forbid"):
+    path: str
+    hash: _Short
+    description: _Short
+    keywords: list[_Short] = Field(max_length=limits.KEYWORDS)
+    component_type: _Short
+    feature_area: _Short
+    symbols: list[tuple[_Short, _Count]] = Field(max_length=limits.FILE_SYMBOLS)
+    # Newest first. The map keeps the older ones that it has.
+    commits: list[tuple[_Count, _Short]] = Field(max_length=limits.FILE_COMMITS)
+    # As written, not stemmed.
+    words: dict[str, _Count] = Field(max_length=limits.FILE_WORDS)
+
+
+class Revision(BaseModel, frozen=True, defer_build=True, extra="forbid"):
+    """The commit of the default branch that a repository was last scanned at."""
+
+    commit: str = Field(pattern="^[0-9a-f]+$", max_length=limits.NAME_CHARS)
+    seconds: _Count
+
+
+class KnownFile(NamedTuple):
+    """What a scanner needs to know of an entry, to send only what has changed."""
+
+    hash: str | None
+    scanner: int
+    last_commit_seconds: int
+    tree: str
+    branch_only: bool
+    gone: bool
+    # A person has described it, or a model has described this very content.
+    described: bool
+    component_type: str
+    feature_area: str
+
+
+def require_format(scan_format: int) -> None:
+    if scan_format > SCAN_FORMAT:
+        raise NewerFormat("Your `rlm` scans in a newer format than this server reads. Upgrade the server.")
+    if scan_format < SCAN_FORMAT:
+        raise InvalidInput("Your `rlm` scans in an older format than this server reads. Upgrade rlm-memory.")

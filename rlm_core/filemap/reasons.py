@@ -1,0 +1,114 @@
+"""Why a file was found, and which of its symbols match. Each reason is a fact about the file."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rlm_core.filemap.entry import FileEntry, Symbol
+from rlm_core.filemap.ranking import Ranking
+from rlm_core.search.words import spelling, terms_of, text_terms
+from rlm_core.text import shorten
+
+_WORDS_SHOWN = 4
+_SYMBOLS_SHOWN = 3
+# A signal that added less than this goes unmentioned, if there is anything else to say.
+_TELLING = 0.2
+
+
+class Evidence(NamedTuple):
+    """What the index says of one hit."""
+
+    # The request's terms that its text has, the most telling first.
+    terms: list[str]
+    signals: dict[str, float]
+
+
+class Explainer:
+    """Takes what it needs from a ranking at once, so that the index can be given back."""
+
+    def __init__(self, ranking: Ranking, rows: Sequence[int]) -> None:
+        request, (which, holders, counts) = ranking.request, ranking.postings
+        terms, worth = list(request.terms), ranking.worth
+        self._request = request
+        self._worth: dict[str, float] = dict(zip(terms, worth.tolist(), strict=True))
+        self._word_of = {term: word for word in reversed(request.words) for term in terms_of(word)}
+        is_hit = np.zeros(len(ranking.index.ids), bool)
+        is_hit[rows] = True
+        kept = np.flatnonzero(is_hit[holders])
+        kept = kept[np.argsort(-worth[which[kept]] * counts[kept] / (counts[kept] + 2.0), kind="stable")]
+        held: dict[int, list[str]] = {row: [] for row in rows}
+        for row, number in zip(holders[kept].tolist(), which[kept].tolist(), strict=True):
+            held[row].append(terms[number])
+        signals = {name: scores[rows].tolist() for name, scores in ranking.signals.items()}
+        self._evidence = {
+            ranking.index.ids[row]: Evidence(held[row], {name: signals[name][place] for name in signals})
+            for place, row in enumerate(rows)
+        }
+
+    def best_symbols(self, symbols: Iterable[tuple[str, int]]) -> list[Symbol]:
+        misses = self._worth.keys().isdisjoint
+        matching = [
+            (self._fit(name), -line, name) for name, line in symbols if not misses(_member_terms(name))
+        ]
+        return [Symbol(name, -line) for _, line, name in sorted(matching, reverse=True)[:_SYMBOLS_SHOWN]]
+
+    def _fit(self, name: str) -> float:
+        """Short names that hold the request's rare terms fit best, and above all one that it spells out."""
+        worth, names, terms = self._worth.get, self._request.names, _member_terms(name)
+        owner, _, member = name.rpartition(".")
+        score = sum(filter(None, map(worth, terms))) + sum(filter(None, map(worth, _member_terms(owner)))) / 4
+        return score * (1 + (member in names) + (name in names)) / math.sqrt(len(terms) + 2)
+
+    def reason(self, entry: FileEntry, symbols: list[Symbol]) -> str:
+        evidence = self._evidence[entry.path]
+        telling = list(self._facts(entry, symbols, evidence, _TELLING))
+        return "; ".join(telling or self._facts(entry, symbols, evidence, 0))
+
+    def _facts(
+        self, entry: FileEntry, symbols: list[Symbol], evidence: Evidence, least: float
+    ) -> Iterator[str]:
+        signals, names = evidence.signals, self._request.names
+        if signals["named"] > least / 2:
+            yield "named in the request"
+        defined = [name for name, _ in symbols if name in names or name.rpartition(".")[2] in names]
+        if defined and signals["defines"] > least / 2:
+            yield f"defines {defined[0]}"
+        if signals["work"] > least:
+            requests = [edit.request or edit.summary for edit in entry.edit_history]
+            yield f"changed for “{self._closest(requests)}”"
+        if evidence.terms:
+            yield f"matches {self._spelled(evidence.terms)}"
+        if signals["commits"] > least * 2 and entry.commits:
+            yield f"commit “{self._closest([commit.subject for commit in entry.commits])}”"
+        if not evidence.terms and signals["description"] > least:
+            shared = [term for term in text_terms(entry.description) if term in self._worth]
+            yield f"described with {self._spelled(shared)}"
+
+    def _spelled(self, terms: list[str]) -> str:
+        """A whole identifier stands for its parts."""
+        shown: list[str] = []
+        covered: set[str] = set()
+        for term in terms:
+            if term not in covered and len(shown) < _WORDS_SHOWN:
+                shown.append(word := spelling(term, self._word_of.get(term, term)))
+                covered.update(terms_of(word))
+        return ", ".join(shown)
+
+    def _closest(self, texts: list[str]) -> str:
+        def overlap(text: str) -> float:
+            return sum(filter(None, map(self._worth.get, _terms(text))))
+
+        return shorten(max(texts, key=overlap, default=""), 60)
+
+
+@lru_cache(maxsize=2**12)
+def _terms(text: str) -> tuple[str, ...]:
+    return tuple(text_terms(text))
+
+
+@lru_cache(maxsize=2**14)
+def _member_terms(name: str) -> tuple[str, ...]:
+    return tuple(text_terms(name.rpartition(".")[2]))

@@ -1,0 +1,101 @@
+"""Finding files: by a request, by type and area, or the main ones."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rlm_core.changelog.replica import Indexer
+from rlm_core.filemap import records
+from rlm_core.filemap.entry import FILES, FileEntry, Symbol
+from rlm_core.filemap.index_fields import AREA, PRODUCT, SYMBOLS, TEXT, TYPE, WORK
+from rlm_core.filemap.ranking import Ranking, activity
+from rlm_core.filemap.reasons import Explainer
+from rlm_core.filemap.request import Request
+from rlm_core.projects.view import ProjectView
+from rlm_core.search.index import Index, best_rows
+from rlm_core.search.segment import Array
+from rlm_core.search.words import query_terms
+
+
+@dataclass(frozen=True)
+class Filters:
+    component_type: str | None = None
+    feature_area: str | None = None
+
+    def passes(self, index: Index) -> Array:
+        passed = index.alive
+        for name, wanted in ((TYPE, self.component_type), (AREA, self.feature_area)):
+            if wanted:
+                passed = passed & index.labelled(name, wanted.strip().lower())
+        return passed
+
+
+class Hit(NamedTuple):
+    # Without its symbols, which are below.
+    entry: FileEntry
+    reason: str
+    # The best match first.
+    symbols: list[Symbol]
+
+
+class Page(NamedTuple):
+    hits: list[Hit]
+    total: int
+
+
+def find(
+    view: ProjectView, indexer: Indexer, text: str, limit: int, filters: Filters, offset: int = 0
+) -> Page:
+    request = Request.parse(text)
+    with view.index(indexer) as index:
+        ranking = Ranking(index, request)
+        scores = ranking.scores() * filters.passes(index)
+        paths = _best_paths(index, scores, offset + limit)[offset:]
+        explainer = Explainer(ranking, [index.row_of[path] for path in paths])
+    hits = []
+    for data in view.get_many(FILES, paths).values():
+        # Validating every symbol of every hit would take longer than the ranking.
+        entry = FileEntry.model_validate(data | {"symbols": []})
+        symbols = explainer.best_symbols(data.get("symbols", []))
+        hits += [] if entry.gone else [Hit(entry, explainer.reason(entry, symbols), symbols)]
+    return Page(hits, int(np.count_nonzero(scores)))
+
+
+def _best_paths(index: Index, scores: Array, limit: int) -> list[str]:
+    """Ties go by path, so that every process gives the same order."""
+    rows = best_rows(scores.round(9), limit).tolist()
+    ranked = sorted(zip((-scores[rows]).round(9).tolist(), (index.ids[row] for row in rows), strict=True))
+    return [path for _, path in ranked[:limit]]
+
+
+def browse(view: ProjectView, indexer: Indexer, limit: int, filters: Filters, offset: int = 0) -> Page:
+    with view.index(indexer) as index:
+        paths = sorted(index.ids[row] for row in np.flatnonzero(filters.passes(index)))
+    entries = records.load_live(view, paths[offset : offset + limit]).values()
+    return Page([Hit(entry, "", entry.symbols) for entry in entries], len(paths))
+
+
+def main_files(view: ProjectView, indexer: Indexer, limit: int) -> list[FileEntry]:
+    """Product code first, the largest and most worked on at the top."""
+    with view.index(indexer) as index:
+        scores = (
+            1 + 3 * index.column(PRODUCT) + activity(index) + np.tanh(index.column(SYMBOLS) / 100)
+        ) * index.alive
+        paths = _best_paths(index, scores, limit)
+    return list(records.load_live(view, paths).values())
+
+
+def label_counts(view: ProjectView, indexer: Indexer, name: str, filters: Filters) -> dict[str, int]:
+    with view.index(indexer) as index:
+        return index.label_counts(name, filters.passes(index))
+
+
+def mentions(view: ProjectView, indexer: Indexer, text: str) -> bool:
+    """Whether one file has every word of `text`, in its content, path or description."""
+    with view.index(indexer) as index:
+        held = index.alive.copy()
+        for term in query_terms(text):
+            rows = [index.postings(field, [term]).rows for field in (TEXT, WORK)]
+            held &= np.bincount(np.concatenate(rows), minlength=len(held)) > 0
+        return bool(held.any())

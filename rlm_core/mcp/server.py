@@ -1,0 +1,141 @@
+"""The MCP server. Listing and calling are handled here once, so no tool deals with the protocol."""
+
+import itertools
+import logging
+import secrets
+import traceback
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata, resources
+from typing import Any
+
+import anyio.from_thread
+import anyio.to_thread
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+
+from rlm_core.api import catalog
+from rlm_core.api.operation import Operation
+from rlm_core.api.schema import input_schema
+from rlm_core.client.backend import Backend
+from rlm_core.client.checkout_backend import CheckoutBackend, Disk, Progress
+from rlm_core.errors import NotFound, RlmError
+from rlm_core.mcp.results import bounded, to_markdown
+from rlm_core.text import Json, to_json
+
+logger = logging.getLogger(__name__)
+
+Context = ServerRequestContext[Any, Any]
+RULES_PROMPT = types.Prompt(name="memory_rules", description="How to use the team's memory while you work.")
+
+
+@dataclass(frozen=True)
+class Connection:
+    """What one request may reach."""
+
+    backend: Backend
+    toolsets: Collection[str]
+    disk: Disk | None = None
+
+
+def build_server(connect: Callable[[Context], Connection]) -> Server[Any]:
+    async def list_tools(ctx: Context, _: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(map(_listed, catalog.tools(connect(ctx).toolsets).values())))
+
+    async def call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        arguments = dict(params.arguments or {})
+        return await anyio.to_thread.run_sync(_call, connect(ctx), params.name, arguments, _reporter(ctx))
+
+    async def list_prompts(ctx: Context, _: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[RULES_PROMPT])
+
+    async def get_prompt(ctx: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        if params.name != RULES_PROMPT.name:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown prompt. The only one is {RULES_PROMPT.name}.")
+        rules = types.TextContent(text=shipped_text("rules.md"))
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=rules)])
+
+    async def list_resources(ctx: Context, _: object) -> types.ListResourcesResult:
+        # Some clients ask without checking the capabilities, and show a refusal as a failure.
+        return types.ListResourcesResult(resources=[])
+
+    async def list_templates(ctx: Context, _: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    def schema_of(name: str) -> Json | None:
+        tool = catalog.operations().get(name)
+        return input_schema(tool.arguments) if tool else None
+
+    return Server(
+        "rlm-memory",
+        version=metadata.version("rlm-memory"),
+        instructions=shipped_text("instructions.md"),
+        get_tool_input_schema=schema_of,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+    )
+
+
+def shipped_text(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8").strip()
+
+
+def unexpected(error: Exception) -> RlmError:
+    """Log where it happened but not its message, which may quote a user's text, and hand back only an id."""
+    request_id = secrets.token_hex(6)
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("Request %s failed with %s\n%s", request_id, type(error).__name__, frames)
+    return RlmError(f"Something went wrong on the server. Its log has the details under {request_id}.")
+
+
+def _listed(tool: Operation) -> types.Tool:
+    hints = types.ToolAnnotations(read_only_hint=tool.read_only, destructive_hint=tool.destructive)
+    schema = input_schema(tool.arguments)
+    return types.Tool(name=tool.name, description=tool.description, input_schema=schema, annotations=hints)
+
+
+def _reporter(ctx: Context) -> Progress:
+    # The protocol wants progress to rise, and each stage counts from zero.
+    steps = itertools.count(1)
+
+    def report(stage: str, done: int, total: int) -> None:
+        with suppress(RuntimeError):
+            anyio.from_thread.run(
+                ctx.session.report_progress, next(steps), None, f"{stage}: {done} of {total}"
+            )
+
+    return report
+
+
+def _call(connection: Connection, name: str, arguments: Json, progress: Progress) -> types.CallToolResult:
+    backend = (
+        CheckoutBackend(connection.backend, connection.disk, progress)
+        if connection.disk
+        else connection.backend
+    )
+    try:
+        tool = catalog.pick(name, catalog.tools(connection.toolsets))
+    except NotFound as error:
+        raise MCPError(types.INVALID_PARAMS, str(error)) from None
+    try:
+        result = backend.call(name, arguments)
+    except Exception as raised:
+        failure = raised if isinstance(raised, RlmError) else unexpected(raised)
+        fields = {"error": str(failure), "code": failure.code, "success": False}
+        return _reply(fields | tool.error_fields, is_error=True)
+    return _reply(result, as_markdown=arguments.get("response_format") == "markdown")
+
+
+def _reply(result: Json, *, is_error: bool = False, as_markdown: bool = False) -> types.CallToolResult:
+    result, text = bounded(result, to_markdown if as_markdown else to_json)
+    content: list[types.ContentBlock] = [types.TextContent(text=text)]
+    if as_markdown:
+        return types.CallToolResult(content=content)
+    return types.CallToolResult(content=content, structured_content=result, is_error=is_error)

@@ -1,0 +1,204 @@
+"""Large texts, kept as UTF-8 in the blob store under a handle."""
+
+import hashlib
+import io
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from typing import BinaryIO
+
+from pydantic import BaseModel, Field
+
+from rlm_core import clock, limits
+from rlm_core.access.caller import Caller
+from rlm_core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from rlm_core.jobs.run import JobRun
+from rlm_core.kernels.port import Source
+from rlm_core.limits import MIB
+from rlm_core.queries.checked import CheckedText
+from rlm_core.queries.texts import Text, normalized
+from rlm_core.settings import Settings
+from rlm_core.storage.port import ABSENT, BlobStore, Delete, Key, Put, RecordStore
+from rlm_core.text import Json, shorten, to_json
+
+_DAY_SECONDS = 86_400
+_CONTEXTS, _STAGING = "contexts", "transient/uploads"
+
+
+class Content(BaseModel, frozen=True):
+    """What is known of a text before it arrives."""
+
+    owner: str
+    # Whoever may see this project may read the text.
+    project_id: str | None
+    name: str | None
+    size_bytes: int
+    sha256: str
+
+    @property
+    def twin_key(self) -> Key:
+        """Finds an equal text, but never another member's: that would reveal what they have stored."""
+        identity = to_json([self.owner, self.project_id, self.sha256])
+        return Key("contexts/by-content", hashlib.sha256(identity.encode()).hexdigest())
+
+
+class Context(Content, frozen=True):
+    handle: str
+    chars: int
+    created_at: str
+    expires_at: str
+    # Not stored: it tells the caller that this text was there already.
+    reused: bool = Field(False, exclude=True)
+
+    def shown(self) -> Json:
+        reused = {"reused": True} if self.reused else {}
+        return {"handle": self.handle} | self.model_dump(exclude={"sha256"}) | reused
+
+
+class Contexts:
+    def __init__(self, settings: Settings, records: RecordStore, blobs: BlobStore) -> None:
+        self._settings = settings
+        self._records = records
+        self._blobs = blobs
+
+    def store(
+        self, caller: Caller, text: str, name: str | None = None, project_id: str | None = None
+    ) -> Context:
+        """Storing the same text again gives the same handle, and keeps it for longer."""
+        raw = normalized(text).encode()
+        digest = hashlib.sha256(raw).hexdigest()
+        content = self.content(caller, len(raw), digest, name, project_id)
+        return self.renew(content) or self._keep(content, io.BytesIO(raw), lambda: None)
+
+    def content(
+        self, caller: Caller, size_bytes: int, sha256: str, name: str | None, project_id: str | None
+    ) -> Content:
+        if not size_bytes:
+            raise InvalidInput("The text is empty. Give one with something in it.")
+        limits.CONTEXT_BYTES.check(size_bytes, "Split it.")
+        return Content(
+            owner=caller.member, project_id=project_id, name=name, size_bytes=size_bytes, sha256=sha256
+        )
+
+    def renew(self, content: Content) -> Context | None:
+        twin = self._records.get(content.twin_key)
+        record = twin and self._records.get(Key(_CONTEXTS, twin.data["handle"]))
+        if not (twin and record):
+            return None
+        context = Context(**record.data | {"name": content.name or record.data["name"]}, reused=True)
+        try:
+            return self._save(context, twin.version)
+        except Conflict:
+            return self.renew(content)
+
+    def get(self, caller: Caller, handle: str) -> Context:
+        record = self._records.get(Key(_CONTEXTS, handle))
+        if record is None or not _readable(context := Context.model_validate(record.data), caller):
+            raise _unknown(handle)
+        return context
+
+    def text(self, context: Context) -> Text:
+        def open_blob() -> BinaryIO:
+            if (stream := self._blobs.open(f"{_CONTEXTS}/{context.handle}")) is None:
+                raise _unknown(context.handle)
+            return stream
+
+        return Text(Source(context.size_bytes, open_blob), context.chars)
+
+    def visible_to(self, caller: Caller) -> list[Context]:
+        contexts = (Context.model_validate(record.data) for record in self._records.range(_CONTEXTS))
+        readable = (context for context in contexts if _readable(context, caller))
+        return sorted(readable, key=lambda context: (context.created_at, context.handle), reverse=True)
+
+    def delete(self, caller: Caller, handle: str) -> None:
+        context = self.get(caller, handle)
+        if context.owner != caller.member and not caller.has("admin"):
+            raise Forbidden(f"This context belongs to {context.owner}. Ask them or an admin to delete it.")
+        self._records.commit([Delete(Key(_CONTEXTS, handle)), Delete(context.twin_key)])
+        self._blobs.delete(f"{_CONTEXTS}/{handle}")
+
+    def begin_upload(self, content: Content) -> Json:
+        upload_id = f"upl_{secrets.token_hex(12)}"
+        expires_at = int(clock.now()) + _DAY_SECONDS
+        self._records.commit([Put(Key("uploads", upload_id), content.model_dump(), expires_at=expires_at)])
+        url = self._blobs.upload_url(f"{_STAGING}/{upload_id}", content.size_bytes, limits.UPLOAD_SECONDS)
+        return {"upload_id": upload_id, "url": url}
+
+    def upload(self, caller: Caller, upload_id: str) -> Content:
+        caller.require("writer")
+        record = self._records.get(Key("uploads", upload_id[: limits.NAME_CHARS]))
+        if record is None or record.data["owner"] != caller.member:
+            raise NotFound("You have no such upload, or it has expired. Store the text again.")
+        content = Content.model_validate(record.data)
+        if content.project_id:
+            caller.require_project(content.project_id)
+        return content
+
+    def receive_upload(self, caller: Caller, upload_id: str, stream: BinaryIO) -> None:
+        """For a blob store that has no address of its own."""
+        content = self.upload(caller, upload_id)
+        checked = CheckedText(stream, content.size_bytes, content.sha256, lambda: None)
+        self._blobs.put(f"{_STAGING}/{upload_id}", io.BufferedReader(checked, MIB))
+
+    def finish_upload(
+        self, caller: Caller, upload_id: str, check: Callable[[], None] = lambda: None
+    ) -> Context:
+        """The text is copied as it is checked, because the upload's URL could still overwrite it."""
+        content = self.upload(caller, upload_id)
+        if (context := self.renew(content)) is None:
+            if (stream := self._blobs.open(f"{_STAGING}/{upload_id}")) is None:
+                raise InvalidInput("Nothing has been uploaded yet. Send the text, then finish the upload.")
+            with stream:
+                context = self._keep(content, stream, check)
+        self._blobs.delete(f"{_STAGING}/{upload_id}")
+        return context
+
+    def run_upload(self, run: JobRun) -> Json:
+        return self.finish_upload(run.caller, run.payload["upload_id"], run.check).shown()
+
+    def clear_expired(self) -> None:
+        # A newer blob may belong to a record that is about to be written.
+        cutoff = clock.now() - _DAY_SECONDS
+        old = [blob.key for blob in self._blobs.list(f"{_CONTEXTS}/") if blob.modified_at < cutoff]
+        live = {f"{_CONTEXTS}/{record.key.sort}" for record in self._records.range(_CONTEXTS)}
+        abandoned = [blob.key for blob in self._blobs.list(f"{_STAGING}/") if blob.modified_at < cutoff]
+        for key in {*old, *abandoned} - live:
+            self._blobs.delete(key)
+
+    def _keep(self, content: Content, stream: BinaryIO, check: Callable[[], None]) -> Context:
+        if not self._settings.bucket:
+            # Someone who only uses the command line has no schedule to free their disk.
+            self.clear_expired()
+        handle = f"ctx_{secrets.token_hex(10)}"
+        checked = CheckedText(stream, content.size_bytes, content.sha256, check)
+        self._blobs.put(f"{_CONTEXTS}/{handle}", io.BufferedReader(checked, MIB))
+        now = clock.timestamp()
+        context = Context(**dict(content), handle=handle, chars=checked.chars, created_at=now, expires_at=now)
+        while True:
+            with suppress(Conflict):
+                return self._save(context, ABSENT)
+            if twin := self.renew(content):
+                # A resent commit can conflict with its own first copy.
+                if twin.handle != handle:
+                    self._blobs.delete(f"{_CONTEXTS}/{handle}")
+                return twin
+
+    def _save(self, context: Context, twin_version: str) -> Context:
+        expires_at = int(clock.now()) + self._settings.context_days * _DAY_SECONDS
+        context = context.model_copy(update={"expires_at": clock.timestamp(expires_at)})
+        twin = Put(context.twin_key, {"handle": context.handle}, twin_version, expires_at)
+        self._records.commit(
+            [twin, Put(Key(_CONTEXTS, context.handle), context.model_dump(), expires_at=expires_at)]
+        )
+        return context
+
+
+def _readable(context: Context, caller: Caller) -> bool:
+    if context.project_id:
+        return caller.sees(context.project_id)
+    return context.owner == caller.member or (caller.has("admin") and caller.projects is None)
+
+
+def _unknown(handle: str) -> NotFound:
+    advice = "It may have expired: store the text again, or see `rlm contexts`."
+    return NotFound(f"No context has the handle {shorten(handle, 60)!r}. {advice}")

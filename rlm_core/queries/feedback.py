@@ -1,0 +1,83 @@
+"""What the loop says to the model. None of it depends on the time, or a resumed job could replay nothing."""
+
+from collections.abc import Iterable
+
+from rlm_core.completion.port import Reply
+from rlm_core.jobs.calls import ModelCalls
+from rlm_core.kernels.port import Cell
+from rlm_core.queries.prompting import prompt
+from rlm_core.queries.replies import Parsed
+from rlm_core.queries.texts import Text
+from rlm_core.queries.tree import Tree
+
+# How a failed sub-call reads once a kernel has turned it into text.
+FAILED_CALL = "rlm call failed:"
+
+REPEATED = "You ran this code before, with the same result. Try something else, or set FINAL."
+FINAL_BEFORE_ERROR = "FINAL was not accepted, because the code then failed. Fix it and set FINAL again."
+FINAL_EMPTY = "FINAL was empty. If the text doesn't hold the answer, set FINAL to a sentence that says so."
+FINAL_HOLDS_FAILURE = "FINAL was not accepted, because it holds the error of a failed call. Leave those out."
+FINAL_AFTER_FAILURES = "FINAL was not accepted: some calls failed. Retry them, or say what is missing."
+_STATE_LOST = "The session was restarted. PROMPT is still there, but all your variables are gone."
+_NO_IMPORT = "rlm and rlm_batch are already defined. Run the code again without that import."
+_DROPPED_CODE = "Only your first block ran. What you wrote after it was discarded."
+_FLAT_HELPER = "asks another language model to read `text`."
+_RECURSIVE_HELPER = "hands `text` to another model, which explores it with code as you do."
+
+
+def instructions(tree: Tree, depth: int, output_chars: int) -> str:
+    recursive = depth + 1 < tree.max_depth
+    dialect = tree.launcher.dialect
+    return prompt(
+        "loop",
+        helper=_RECURSIVE_HELPER if recursive else _FLAT_HELPER,
+        piece_chars=f"{tree.piece_chars * (20 if recursive else 1):,}",
+        cite="" if depth else prompt("cite") + "\n",
+        output_chars=f"{output_chars:,}",
+        dialect=f"\n{dialect}\n" if dialect else "",
+    )
+
+
+def task(tree: Tree, depth: int, question: str, text: Text) -> str:
+    limits = tree.run.calls.limits
+    budget = f" You may use {limits.calls:,} model calls and {limits.tokens:,} tokens in all."
+    about = f" {text.about}" if text.about else ""
+    return prompt(
+        "task", chars=f"{text.chars:,}", about=about, budget="" if depth else budget, question=question
+    )
+
+
+def no_code(parsed: Parsed, reply: Reply) -> str:
+    if reply.cut_off:
+        return (
+            "Your reply was cut off at its length limit, so nothing ran. Send a shorter fenced Python block."
+        )
+    if not parsed.kept:
+        return "Your reply was empty. Send one fenced Python block."
+    return prompt("no_code")
+
+
+def observation(parsed: Parsed, cell: Cell, notes: Iterable[str | None]) -> str:
+    silence = None if cell.error or cell.final is not None else "The code ran and printed nothing."
+    parts = [
+        f"Output:\n{cell.output.rstrip()}" if cell.output.strip() else silence,
+        cell.error and f"Error:\n{cell.error.rstrip()}",
+        _NO_IMPORT if "No module named 'rlm" in (cell.error or "") else None,
+        _STATE_LOST if cell.state_lost else None,
+        _DROPPED_CODE if parsed.dropped_code else None,
+        *notes,
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def standing(calls: ModelCalls, steps: int, most_steps: int) -> str | None:
+    """A warning, once half of any limit is gone."""
+    served, limits = calls.served, calls.limits
+    used = max(
+        steps / most_steps,
+        served.calls / limits.calls,
+        served.tokens / limits.tokens,
+        # Rounded, since the sum depends a little on the order in which replies came.
+        round(served.cost_usd, 9) / limits.cost_usd,
+    )
+    return f"[{used:.0%} of your budget is used. Plan to finish.]" if used >= 0.5 else None

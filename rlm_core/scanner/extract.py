@@ -1,0 +1,64 @@
+"""From a file's text to what the map is told about it. Runs where the code is."""
+
+from collections import Counter
+from collections.abc import Collection
+from itertools import accumulate
+
+from rlm_core import limits
+from rlm_core.filemap import classify
+from rlm_core.redaction import redact_source
+from rlm_core.scanner import descriptions
+from rlm_core.scanner.content_hash import content_hash
+from rlm_core.scanner.symbols import find_symbols
+from rlm_core.scanner.walk import Skipped, read_bytes, source_text
+from rlm_core.search.words import count_words
+from rlm_core.text import Json, storable
+
+# So that one file always fits a request.
+_WORD_CHARS = 500_000
+
+
+def scan_file(path: str, place: str, wrappers: Collection[str]) -> Json:
+    """A `ScannedFile` but for its commits, or else the path and why it was `skipped`."""
+    try:
+        raw = read_bytes(place)
+        return scan_text(path, source_text(path, raw), wrappers) | {"hash": content_hash(raw)}
+    except Skipped as reason:
+        return {"path": path, "skipped": str(reason)}
+
+
+def scan_text(path: str, text: str, wrappers: Collection[str] = ()) -> Json:
+    clean = redact_source(text)
+    words = count_words(clean)
+    symbols = find_symbols(path, clean)
+    component_type = classify.component_type(path, clean)
+    return {
+        "path": path,
+        "description": storable(descriptions.describe(path, clean, symbols, component_type)),
+        "keywords": descriptions.keywords(path, symbols, words),
+        "component_type": component_type,
+        "feature_area": classify.feature_area(path, wrappers),
+        "symbols": symbols,
+        "words": _bounded(words),
+    }
+
+
+def _bounded(words: Counter[str]) -> dict[str, int]:
+    """Sorted: in the order of their first use, they would give much of the text back."""
+    kept = list(words)
+    if len(kept) > limits.FILE_WORDS or sum(map(len, kept)) > _WORD_CHARS:
+        kept = [word for word, _ in words.most_common(limits.FILE_WORDS)]
+        kept = [
+            word for word, size in zip(kept, accumulate(map(len, kept)), strict=True) if size <= _WORD_CHARS
+        ]
+    return {word: words[word] for word in sorted(kept)}
+
+
+def excerpt(path: str, place: str) -> str:
+    """The start of a file, for a model to describe it from. Empty if there is nothing to read."""
+    try:
+        text = source_text(path, read_bytes(place)).strip()
+    except Skipped:
+        return ""
+    # Redacted before the cut, which could leave half a secret that no pattern knows.
+    return storable(redact_source(text)[: limits.EXCERPT_CHARS])

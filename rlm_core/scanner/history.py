@@ -1,0 +1,106 @@
+"""What git knows of a checkout's files: the commits that touched them, and their earlier names."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rlm_core import limits
+from rlm_core.filemap.entry import Commit
+from rlm_core.limits import NAME_CHARS
+from rlm_core.redaction import redact
+from rlm_core.scanner.checkout import LocalCheckout, git
+from rlm_core.text import shorten
+
+# A commit that touches more says little about any one of its files.
+_SWEEPING_COMMIT_FILES = 30
+_PLAIN_OUTPUT = ("--name-status", "-z", "--no-ext-diff", "--no-textconv", "--no-color")
+
+
+@dataclass
+class History:
+    # By present path, newest first.
+    commits: dict[str, list[Commit]] = field(default_factory=lambda: defaultdict(list))
+    # Each path whose file was last seen being renamed, with what it is called now.
+    renames: dict[str, str] = field(default_factory=dict)
+    # What the file at each path, as of the change being read, is called now.
+    _now: dict[str, str] = field(default_factory=dict)
+
+    def note(self, commit: Commit | None, changes: str) -> None:
+        """Called from the newest change to the oldest."""
+        touched = [(old, self._now.setdefault(new, new)) for old, new in _changes(changes)]
+        for old, now in touched:
+            if old:
+                # A path that was used again since has a story of its own.
+                if old not in self._now:
+                    self.renames[old] = now
+                self._now[old] = now
+            if (
+                commit
+                and len(touched) <= _SWEEPING_COMMIT_FILES
+                and len(self.commits[now]) < limits.FILE_COMMITS
+            ):
+                self.commits[now].append(commit)
+
+
+def read_history(checkout: LocalCheckout) -> History:
+    history = History()
+    if not checkout.is_git:
+        return history
+    root = checkout.root
+    # In a partial clone, comparing contents would download them.
+    renames = "-M100%" if git(root, "config", "--get-regexp", r"^remote\..*\.promisor$") else "-M"
+    # What is staged, and no more: a diff of the work tree would run the repository's own filters.
+    history.note(None, git(root, "diff", "--cached", renames, *_PLAIN_OUTPUT) or "")
+    options = (
+        f"-{limits.HISTORY_COMMITS}",
+        "--no-merges",
+        "--no-show-signature",
+        "--format=%x01%ct %p%x02%s",
+    )
+    for record in (git(root, "log", *options, renames, *_PLAIN_OUTPUT) or "").split("\x01")[1:]:
+        header, _, changes = record.partition("\0")
+        seconds_and_parents, _, subject = header.partition("\x02")
+        seconds, _, parents = seconds_and_parents.partition(" ")
+        if seconds.isdecimal():
+            # The oldest commit of a shallow clone seems to add every file.
+            is_real = bool(parents) or not _is_shallow(root)
+            commit = Commit(int(seconds), shorten(redact(subject), NAME_CHARS)) if is_real else None
+            history.note(commit, changes.lstrip("\n"))
+    return history
+
+
+def _is_shallow(root: Path) -> bool:
+    return git(root, "rev-parse", "--is-shallow-repository") == "true"
+
+
+def _changes(output: str) -> Iterator[tuple[str | None, str]]:
+    """Each path, after its old one if it was renamed."""
+    fields = iter(unicodedata.normalize("NFC", output).split("\0"))
+    for status in fields:
+        old = next(fields, "") if status.startswith("R") else None
+        if path := next(fields, ""):
+            yield old, path
+
+
+def ignore_files(checkout: LocalCheckout) -> list[Path]:
+    """Where git finds ignore rules outside the work tree."""
+    if not checkout.is_git:
+        return []
+    users = git(checkout.root, "config", "--path", "core.excludesFile")
+    users = users or str(Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore").expanduser())
+    own = git(checkout.root, "rev-parse", "--git-path", "info/exclude")
+    return [checkout.root / path for path in (users, own) if path]
+
+
+def left_out(checkout: LocalCheckout) -> set[str]:
+    """Files and submodules that are in the repository, but that this checkout never fetched or unpacked."""
+    listing = git(checkout.root, "ls-files", "-z", "-t", "--stage") if checkout.is_git else None
+    rows = (row.partition("\t") for row in unicodedata.normalize("NFC", listing or "").split("\0"))
+    return {
+        path
+        for about, _, path in rows
+        if about.startswith("S ") or (" 160000 " in about and not (checkout.root / path / ".git").exists())
+    }

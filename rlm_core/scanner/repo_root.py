@@ -1,0 +1,78 @@
+"""Which project a folder belongs to, where its root is, and what the map already has."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rlm_core.client.backend import Backend
+from rlm_core.client.checkout_backend import Disk
+from rlm_core.filemap.protocol import SCAN_FORMAT, KnownFile, Revision
+from rlm_core.projects.aliases import canonical_folder
+from rlm_core.scanner.checkout import LocalCheckout, inspect_checkout
+from rlm_core.scanner.tree_diff import tree_id
+from rlm_core.text import Json
+
+
+@dataclass
+class StoredMap:
+    """The project as the backend has it. Without an id, it doesn't exist yet."""
+
+    project_id: str | None = None
+    folders: list[str] = field(default_factory=list)
+    remotes: list[str] = field(default_factory=list)
+    has_model: bool = False
+    revisions: dict[str, Revision] = field(default_factory=dict)
+    files: dict[str, KnownFile] = field(default_factory=dict)
+
+    def holds(self, checkout: LocalCheckout) -> bool:
+        tree = tree_id(checkout)
+        return any(known.tree == tree for known in self.files.values())
+
+
+def fetch_map(backend: Backend, locator: Json) -> StoredMap:
+    page = backend.call("get_scan_state", locator | {"format": SCAN_FORMAT})
+    if page["project_id"] is None:
+        return StoredMap(has_model=page["has_model"])
+    revisions = {tree: Revision.model_validate(data) for tree, data in page["revisions"].items()}
+    mapped = StoredMap(page["project_id"], page["folders"], page["remotes"], page["has_model"], revisions)
+    while True:
+        mapped.files |= {path: KnownFile(*row) for path, row in page["files"].items()}
+        if not page["next"]:
+            return mapped
+        following = {"project_id": mapped.project_id, "format": SCAN_FORMAT, "after": page["next"]}
+        page = backend.call("get_scan_state", following)
+
+
+def _checkout(disk: Disk, folder: Path) -> LocalCheckout:
+    checkout = inspect_checkout(folder)
+    return checkout if disk.allows(checkout.root) else LocalCheckout(folder, folder)
+
+
+def place(backend: Backend, disk: Disk, folder: Path, name: str | None) -> tuple[LocalCheckout, StoredMap]:
+    """Outside git, a folder's root is the outermost one around it that its project was indexed from."""
+    checkout = _checkout(disk, folder)
+    mapped = fetch_map(backend, {"project_name": name} | checkout.locator_arguments())
+    if checkout.is_git:
+        return checkout, mapped
+    # What git ignores is no part of the repository around it.
+    parents = [parent for parent in folder.parents if disk.allows(parent) and not (parent / ".git").exists()]
+    for parent in reversed(parents):
+        around = LocalCheckout(parent, parent)
+        if mapped.project_id or name:
+            outer = mapped if canonical_folder(str(parent)) in mapped.folders else StoredMap()
+        else:
+            outer = fetch_map(backend, around.locator_arguments())
+        if outer.holds(around):
+            return around, outer
+    return checkout, mapped
+
+
+def checkout_to_verify(disk: Disk, mapped: StoredMap, given: str | None) -> LocalCheckout | None:
+    """The given or current folder if it is this project's, or else the last that the member indexed."""
+    here = disk.checkout(given)
+    if here and (here.remote_url in mapped.remotes or mapped.holds(here)):
+        return here
+    folders = [folder for folder in map(Path, reversed(mapped.folders)) if disk.allows(folder)]
+    checkouts = [
+        _checkout(disk, folder) for folder in sorted(folders, key=lambda folder: not folder.is_dir())
+    ]
+    return next(filter(mapped.holds, checkouts), next(iter(checkouts), None))

@@ -1,0 +1,163 @@
+"""Sends a backend what differs, in batches that fit a request and are safe to repeat."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from rlm_core import limits
+from rlm_core.api import file_formats
+from rlm_core.batches import batched, packed
+from rlm_core.client.backend import Backend
+from rlm_core.client.checkout_backend import Progress
+from rlm_core.filemap.classify import wrapper_folders
+from rlm_core.filemap.protocol import SCAN_FORMAT, SCANNER_VERSION
+from rlm_core.scanner import history
+from rlm_core.scanner.branch_status import BranchStatus
+from rlm_core.scanner.extract import excerpt
+from rlm_core.scanner.tree_diff import TreeDiff, tree_id
+from rlm_core.scanner.workers import scan_files
+from rlm_core.text import Json, to_json
+
+_BATCH_BYTES = limits.REQUEST_BYTES * 3 // 4
+
+
+class ScanUpload:
+    def __init__(
+        self, backend: Backend, project_id: str, diff: TreeDiff, branch: BranchStatus, progress: Progress
+    ) -> None:
+        self._backend = backend
+        self._diff = diff
+        self._progress = progress
+        self._branch = branch
+        self._is_default = branch.on_default_branch and not branch.is_outdated
+        self._target = {"project_name": project_id, "format": SCAN_FORMAT}
+        self._counts = Counter({"added": 0, "updated": 0, "renamed": 0, "removed": 0})
+        self._stale_memories = 0
+        self._foreign = 0
+        known = ((path, diff.known.get(path)) for path in diff.hashes)
+        # The component type and feature area of each file that is in the map.
+        self.labels = {
+            path: (was.component_type, was.feature_area) for path, was in known if was and not was.gone
+        }
+
+    def send_changes(self, rescan: bool) -> None:
+        """Renames first, so that history is at the new path; pruning last, so a broken run loses nothing."""
+        if self._branch.is_outdated:
+            return
+        diff = self._diff
+        past = history.read_history(diff.checkout)
+        absent = diff.absent() if self._is_default else []
+        renames = diff.renames(absent, past.renames)
+        own = diff.own_trees(renames)
+        renames = {old: new for old, new in renames.items() if diff.known[old].tree in own}
+        for pairs in batched(renames.items(), limits.SCAN_BATCH_FILES):
+            self._put(renames=dict(pairs))
+        self._counts["renamed"] = len(renames)
+        moved = set(renames.values())
+        due = [path for path in diff.hashes if path in moved or self._is_due(path, past, rescan)]
+        self._send_files(due, past, moved)
+        if self._is_default:
+            self._prune("deleted", [path for path in absent if path not in renames], own)
+            self._prune("skipped", diff.now_skipped(), own)
+
+    def _is_due(self, path: str, past: history.History, rescan: bool) -> bool:
+        if (known := self._diff.known.get(path)) is None or known.gone:
+            return True
+        if not self._is_default and known.hash and not known.branch_only:
+            return False
+        newest = past.commits[path][0].seconds if past.commits.get(path) else 0
+        is_current = known.hash == self._diff.hashes[path] and known.scanner >= SCANNER_VERSION
+        is_merged = known.branch_only and self._is_default
+        return rescan or not is_current or is_merged or newest > known.last_commit_seconds
+
+    def _send_files(self, paths: list[str], past: history.History, moved: set[str]) -> None:
+        sent = 0
+        for batch in _batches(self._scans(paths, past)):
+            self._put(files=batch)
+            for file in batch:
+                known = self._diff.known.get(file["path"])
+                if file["path"] not in moved:
+                    self._counts["updated" if known and not known.gone else "added"] += 1
+                self.labels[file["path"]] = (file["component_type"], file["feature_area"])
+            sent += len(batch)
+            self._progress("Indexing files", sent, len(paths))
+
+    def _scans(self, paths: list[str], past: history.History) -> Iterator[Json]:
+        found = self._diff.found
+        files = [(path, found.files[path]) for path in paths]
+        wrappers = wrapper_folders({*self._diff.hashes, *self._diff.known}) if files else ()
+        for scan in scan_files(files, wrappers):
+            # The file may have changed since it was hashed.
+            if "skipped" in scan:
+                found.skipped[scan["path"]] = scan["skipped"]
+            else:
+                yield scan | {"commits": past.commits.get(scan["path"], [])}
+
+    def _prune(self, how: str, paths: list[str], own: set[str]) -> None:
+        known = self._diff.known
+        # A gone entry with a scanner was removed by hand, and its memories have yet to hear.
+        pending = [path for path in paths if not known[path].gone or known[path].scanner]
+        prunable = [path for path in pending if known[path].tree in own]
+        self._foreign += len(pending) - len(prunable)
+        self._counts["removed"] += sum(not known[path].gone for path in prunable)
+        for batch in batched(prunable, limits.SCAN_BATCH_FILES):
+            self._put(**{how: batch})
+
+    def _put(self, **batch: object) -> None:
+        about = {"tree": tree_id(self._diff.checkout), "on_default_branch": self._is_default}
+        reply = self._backend.call("put_scan", self._target | about | {"scanner": SCANNER_VERSION} | batch)
+        self._stale_memories += reply["stale_memories"]
+
+    def send_excerpts(self) -> int:
+        known, hashes = self._diff.known, self._diff.hashes
+        done = {path for path, was in known.items() if was.described and was.hash == hashes.get(path)}
+        if not self._is_default:
+            done |= {path for path, was in known.items() if was.hash not in (None, hashes.get(path))}
+        due = (path for path in self.labels if path not in done)
+        excerpts = ((path, text) for path in due if (text := excerpt(path, self._diff.found.files[path])))
+        sent = 0
+        for batch in batched(excerpts, limits.SCAN_BATCH_EXCERPTS):
+            self._backend.call("describe_scan", self._target | {"excerpts": dict(batch)})
+            sent += len(batch)
+        return sent
+
+    def finish(self) -> Json:
+        diff = self._diff
+        totals = {"changes": self._counts.total()} | (self._branch.mark or {})
+        unreadable = [path for path, reason in diff.found.skipped.items() if reason == "unreadable"]
+        outcome = {
+            "memory_id": self._backend.call("finish_scan", self._target | totals)["memory_id"],
+            "changes": dict(self._counts),
+            "stale_memories": self._stale_memories,
+            "skipped": diff.found.skipped_by_reason(),
+            "truncated": diff.truncated,
+        }
+        if diff.truncated:
+            outcome["truncation_warning"] = f"Stopped at {len(diff.hashes):,} files. Raise or omit max_files."
+        if unreadable:
+            outcome["errors"] = [f"Can't read {path}" for path in unreadable[:20]]
+        return outcome
+
+    def notes(self, name: str, lacks_model: bool) -> Iterator[str]:
+        if self._branch.is_outdated:
+            yield (
+                f"The map of {name!r} is from a newer commit than this checkout, so it was left as it is. "
+                "Pull first, or run `rlm index --force` to take it back."
+            )
+            return
+        yield f"Indexed {file_formats.files(len(self.labels))} in {name!r}."
+        if not self._is_default:
+            yield "This is not the default branch, so files were only added."
+        if self._foreign:
+            yield f"Kept {self._foreign:,} files that were indexed from another folder or repository."
+        if lacks_model:
+            yield "No model is set (RLM_MODEL), so descriptions come from the files' own comments."
+
+
+def _batches(files: Iterable[Json]) -> Iterator[list[Json]]:
+    return packed(files, limits.SCAN_BATCH_FILES, _most_bytes, _BATCH_BYTES)
+
+
+def _most_bytes(file: Json) -> int:
+    """Words need no escapes, so they can be measured without being written out."""
+    words = file["words"]
+    return len(to_json(file | {"words": "".join(words)}).encode()) + len('"":1000000,') * len(words)

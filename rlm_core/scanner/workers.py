@@ -1,0 +1,71 @@
+"""Scans many files on several cores.
+
+The workers are plain subprocesses. `multiprocessing` would either fork a threaded server, or run the
+main module of a library user's script again.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import IO
+
+from rlm_core.scanner.extract import scan_file
+from rlm_core.text import Json
+
+# Starting a worker takes as long as scanning a few hundred files.
+_FILES_WORTH_A_WORKER = 1000
+_MOST_WORKERS = 4
+_CHUNK_FILES = 200
+
+# Paths, each with where it is on disk.
+_Chunk = Sequence[tuple[str, str]]
+
+
+def scan_files(files: _Chunk, wrappers: Collection[str]) -> Iterator[Json]:
+    """What `scan_file` gives for each, in order. What a worker fails to deliver is scanned here."""
+    chunks = [files[start : start + _CHUNK_FILES] for start in range(0, len(files), _CHUNK_FILES)]
+    count = min(os.cpu_count() or 1, len(files) // _FILES_WORTH_A_WORKER, _MOST_WORKERS)
+    with ExitStack() as stack:
+        outputs = [_start(stack, chunks[turn::count], wrappers) for turn in range(count if count > 1 else 0)]
+        for number, chunk in enumerate(chunks):
+            scans = None
+            if outputs and (output := outputs[number % count]):
+                with suppress(EOFError, pickle.UnpicklingError):
+                    scans = pickle.load(output)
+                if scans is None:
+                    outputs[number % count] = None
+            yield from scans or _scan(chunk, wrappers)
+
+
+def _start(stack: ExitStack, chunks: list[_Chunk], wrappers: Collection[str]) -> IO[bytes] | None:
+    # -P keeps the current folder, which is someone's repository, off the module path.
+    command = [sys.executable, "-P", "-m", __name__]
+    with suppress(OSError):
+        pipe = subprocess.PIPE
+        worker = stack.enter_context(
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        )
+        stack.callback(worker.kill)
+        assert worker.stdin
+        with worker.stdin:
+            pickle.dump((chunks, wrappers), worker.stdin)
+        return worker.stdout
+    return None
+
+
+def _scan(chunk: _Chunk, wrappers: Collection[str]) -> list[Json]:
+    return [scan_file(path, place, wrappers) for path, place in chunk]
+
+
+def _work() -> None:
+    chunks, wrappers = pickle.load(sys.stdin.buffer)
+    for chunk in chunks:
+        sys.stdout.buffer.write(pickle.dumps(_scan(chunk, wrappers)))
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _work()

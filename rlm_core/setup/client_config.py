@@ -1,0 +1,175 @@
+"""The configuration that makes a client's server behave as `rlm` does in this shell."""
+
+import ipaddress
+import json
+import re
+import shlex
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+
+from rlm_core.client.remote import base_url
+from rlm_core.errors import InvalidInput
+from rlm_core.redaction import redact
+from rlm_core.settings import TOOLSETS, Settings
+from rlm_core.setup.clients import CLIENTS, SERVER_NAME, Client
+from rlm_core.text import Json, storable
+
+_CODEX, _VS_CODE = CLIENTS["codex"], CLIENTS["vscode"]
+_TOKEN_PROMPT = {
+    "type": "promptString",
+    "id": "rlm-token",
+    "description": "Your rlm-memory token",
+    "password": True,
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    # The environment before any .env file was added. The server will read that file for itself.
+    shell: Mapping[str, str]
+    env_file: Path | None
+    # Over HTTP, rather than through the `rlm` command.
+    direct: bool
+
+    @property
+    def settings_file(self) -> Path:
+        return (self.env_file or self.settings.home / ".env").absolute()
+
+    @property
+    def passes_token(self) -> bool:
+        url, token = self.settings.url, self.settings.token
+        if not url or (token and not self.direct and self.shell.get("RLM_TOKEN", "").strip() != token):
+            return False
+        return bool(token) or not is_loopback(url)
+
+
+def is_loopback(url: str) -> bool:
+    host = httpx2.URL(base_url(url)).host
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def configuration(client: Client, setup: Setup) -> Json:
+    server = _over_http(client, setup) if setup.direct else _over_stdio(client, setup)
+    transport = "http" if setup.direct else "stdio"
+    config: Json = {
+        client.servers_key: {SERVER_NAME: ({"type": transport} if transport in client.typed else {}) | server}
+    }
+    if client is _VS_CODE and setup.passes_token:
+        config["inputs"] = [_TOKEN_PROMPT]
+    if storable(text := json.dumps(config, ensure_ascii=False)) != text:
+        raise InvalidInput("A path or setting is not valid UTF-8, so no client could read it. Rename it.")
+    return config
+
+
+def as_toml(config: Json) -> str:
+    server = config[_CODEX.servers_key][SERVER_NAME]
+    pairs = (f"{key} = {_toml(value)}" for key, value in server.items())
+    return "\n".join([f"[{_CODEX.servers_key}.{SERVER_NAME}]", *pairs])
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    # JSON's strings, numbers and arrays are TOML's too, but for this one character.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _over_http(client: Client, setup: Setup) -> Json:
+    if client.url_key is None:
+        raise InvalidInput(f"{client.title} can't be given a URL with a token. Leave out --http.")
+    toolsets = setup.settings.toolsets
+    query = "" if set(toolsets) == set(TOOLSETS) else f"?toolsets={','.join(toolsets)}"
+    server: Json = {client.url_key: f"{base_url(setup.settings.url or '')}/mcp{query}"}
+    if not setup.passes_token:
+        return server
+    if client is _CODEX:
+        return server | {"bearer_token_env_var": "RLM_TOKEN"}
+    return server | {"headers": {"Authorization": f"Bearer {client.token_reference}"}}
+
+
+def _over_stdio(client: Client, setup: Setup) -> Json:
+    command, *args = _command()
+    server: Json = {
+        "command": command,
+        "args": args + ["--env-file", str(setup.settings_file)] * bool(setup.env_file),
+    }
+    env = _variables(setup)
+    if client is _CODEX:
+        # Its default of 10 is tight for Python's first start on a slow disk.
+        server["startup_timeout_sec"] = 30
+    if setup.passes_token and client is _CODEX:
+        server["env_vars"] = ["RLM_TOKEN"]
+    elif setup.passes_token and (token := client.token_reference or setup.settings.token):
+        env["RLM_TOKEN"] = token
+    return server | ({"env": env} if env else {})
+
+
+def _command() -> list[str]:
+    """By its full path: a client started from the desktop doesn't have the shell's PATH."""
+    if script := shutil.which("rlm", path=sysconfig.get_path("scripts")):
+        return [str(Path(script).absolute())]
+    # -P keeps the current folder, which is someone's repository, off the import path.
+    return [sys.executable, "-P", "-m", "rlm_core.cli"]
+
+
+def _variables(setup: Setup) -> dict[str, str]:
+    settings, shell = setup.settings, setup.shell
+    fields = ["toolsets"] if settings.url else Settings.model_fields.keys() - {"token", "url"}
+    given = {name: shell.get(name, "").strip() for name in sorted(f"RLM_{field.upper()}" for field in fields)}
+    env = {name: value for name, value in given.items() if value and redact(value) == value}
+    if shell.get("RLM_HOME") or shell.get("XDG_DATA_HOME"):
+        env["RLM_HOME"] = str(settings.home.absolute())
+    if settings.url:
+        env["RLM_URL"] = f"{base_url(settings.url)}/mcp"
+    return env
+
+
+def advice(client: Client, setup: Setup, config: Json) -> Iterator[str]:
+    server = config[client.servers_key][SERVER_NAME]
+    yield _where(client, server)
+    if client.caveat:
+        yield client.caveat
+    if setup.passes_token:
+        yield _about_token(client, setup)
+    if setup.direct:
+        yield "Over HTTP the server can't see your disk: map a repository with `rlm index`."
+    elif setup.settings.model and not setup.settings.url:
+        yield f"Keep the model's key in {setup.settings_file}: a client may not pass on your shell's."
+    if client.token_reference and re.search(
+        r"\$(?!\{(?:env:RLM_TOKEN|RLM_TOKEN|input:rlm-token)\})", str(server)
+    ):
+        yield f"A path or setting here has a $, which {client.title} may take for a variable."
+    yield f"Then add what `rlm connect --rules` prints to {client.rules_file}, and restart {client.title}."
+
+
+def _where(client: Client, server: Json) -> str:
+    if client is CLIENTS["claude-code"]:
+        add = shlex.join(["claude", "mcp", "add-json", "--scope", "user", SERVER_NAME, json.dumps(server)])
+        return f"For one project, merge this into its {client.project_file}. For all of yours, run:\n  {add}"
+    everywhere = client.user_file or "the file that the command `MCP: Open User Configuration` opens"
+    return f"Merge this into {everywhere}" + (
+        f", or a project's {client.project_file}." if client.project_file else "."
+    )
+
+
+def _about_token(client: Client, setup: Setup) -> str:
+    in_file = f"put RLM_TOKEN=... in {setup.settings_file}"
+    if client is _VS_CODE:
+        how = "VS Code asks for your token once, and keeps it."
+    elif client.token_reference or client is _CODEX:
+        how = f"{client.title} must find RLM_TOKEN in its environment."
+    elif setup.settings.token:
+        how = f"This holds your token, because {client.title} can't read it from the environment."
+    else:
+        return f"You also need a token: {in_file}."
+    return how if setup.direct else f"{how} Or {in_file}, unset it in this shell, and run this again."

@@ -1,0 +1,121 @@
+"""Finds what the servers that this one replaces have left: their data, settings and entries in clients."""
+
+import json
+import os
+import shlex
+import sqlite3
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+
+from rlm_core.settings import Settings
+from rlm_core.setup.clients import CLIENTS
+from rlm_core.text import Json, decode
+
+# By what their command lines hold.
+_SERVERS = {
+    "rlm-memory-mcp-server": "RLM Memory",
+    "memory-mcp-lite": "memory-mcp-lite",
+    "rlm-mcp-server": "rlm-mcp-server",
+}
+_WITHOUT_EQUAL = ("LLM_REASONING_EFFORT", "LLM_MAX_TOKENS")
+
+Env = Mapping[str, str]
+# What was found, and what to do about it.
+Finding = tuple[str, str]
+
+
+def findings(settings: Settings) -> list[Finding]:
+    found = [*_data(os.environ), *_settings(os.environ, settings)]
+    for file, name, server in _configured_servers():
+        words = [str(word) for word in (server.get("command"), *server.get("args", []))]
+        for mark, title in _SERVERS.items():
+            if any(mark in word.lower() for word in words):
+                env = {key: str(value) for key, value in server.get("env", {}).items()}
+                found.append(
+                    (f"{file} still starts {title} as {name!r}.", "Remove it: the tools' names clash.")
+                )
+                found += [*_data(env), *_settings(env, settings), *_beside_install(words)]
+    return list(dict.fromkeys(found))
+
+
+def _configured_servers() -> Iterator[tuple[Path, str, Json]]:
+    for client in CLIENTS.values():
+        for file in map(Path, filter(None, [client.user_file, client.project_file])):
+            # Most of these don't exist, and one that we can't parse is its client's business.
+            with suppress(OSError, RuntimeError, ValueError, AttributeError):
+                parse = tomllib.loads if file.suffix == ".toml" else json.loads
+                config = parse(decode(file.expanduser().read_bytes()))
+                for name, server in config.get(client.servers_key, {}).items():
+                    if isinstance(server.get("args", []), list) and isinstance(server.get("env", {}), dict):
+                        yield file, name, server
+
+
+def _data(env: Env) -> Iterator[Finding]:
+    if folder := env.get("RLM_DATA_DIR"):
+        yield from _rlm_memory_data(Path(folder))
+    databases = [
+        env.get("MEMORY_DB_PATH"),
+        env.get("DATABASE_URL"),
+        env.get("MEMORY_DATA_DIR") and f"{env['MEMORY_DATA_DIR']}/memory.db",
+        "~/.memory-mcp/memory.db",
+    ]
+    for place in filter(None, databases):
+        if database := _memory_lite_file(place):
+            yield _to_import("memory-mcp-lite", database)
+    if env.get("MEMORY_DB_AUTH_TOKEN"):
+        yield (
+            "memory-mcp-lite keeps its data on a libSQL server.",
+            "Export it to a file, then run `rlm import FILE`.",
+        )
+
+
+def _beside_install(words: list[str]) -> Iterator[Finding]:
+    """RLM Memory runs as INSTALL/dist/index.js, and by default keeps its data in INSTALL/projects."""
+    for word in words:
+        if word.endswith(".js"):
+            yield from _rlm_memory_data(Path(word).parent.parent / "projects")
+
+
+def _rlm_memory_data(folder: Path) -> Iterator[Finding]:
+    with suppress(OSError, RuntimeError, ValueError):
+        if any(folder.expanduser().glob("*/.rlm/config.json")):
+            yield _to_import("RLM Memory", folder.expanduser().absolute())
+
+
+def _memory_lite_file(place: str) -> Path | None:
+    """DATABASE_URL may be any program's, so the file must have the right table."""
+    with suppress(OSError, RuntimeError, ValueError, sqlite3.Error):
+        file = Path(place.removeprefix("file:")).expanduser().absolute()
+        if not file.is_file():
+            return None
+        # Immutable leaves no lock or journal beside it, but then can't see a table that is only in the log.
+        with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as db:
+            tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        if "memory_nodes" in tables or (not tables and file.with_name(f"{file.name}-wal").exists()):
+            return file
+    return None
+
+
+def _to_import(title: str, path: Path) -> Finding:
+    return f"{title} has data in {path}.", f"If you haven't yet, run: rlm import {shlex.quote(str(path))}"
+
+
+def _settings(env: Env, settings: Settings) -> Iterator[Finding]:
+    if settings.url:
+        return
+    keys = [name for name in ("OPENROUTER_API_KEY", "GEMINI_API_KEY") if env.get(name)]
+    named = [name for name in ("LLM_PROVIDER", "LLM_MODEL", "RLM_MODEL") if env.get(name)]
+    if (keys or named) and not settings.model:
+        provider = env.get("LLM_PROVIDER", "").lower()
+        if provider not in ("openrouter", "gemini"):
+            provider = "gemini" if keys == ["GEMINI_API_KEY"] else "openrouter"
+        model = env.get("RLM_MODEL") or f"{provider}/{env.get('LLM_MODEL') or 'MODEL'}"
+        yield f"Found {', '.join(named + keys)}, but this server has no model.", f"Set RLM_MODEL={model}"
+    if (
+        timeout := env.get("LLM_TIMEOUT_MS", "")
+    ).isdecimal() and "model_timeout_seconds" not in settings.model_fields_set:
+        yield "LLM_TIMEOUT_MS is not read.", f"Set RLM_MODEL_TIMEOUT_SECONDS={float(timeout) / 1000:g}"
+    if unread := [name for name in _WITHOUT_EQUAL if env.get(name)]:
+        yield f"Not read: {', '.join(unread)}.", "Nothing to set: the model's own defaults apply."

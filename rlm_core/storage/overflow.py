@@ -1,0 +1,122 @@
+"""Lets a record be of any size, by moving a large one to a blob and storing a pointer.
+
+So no caller has to think about DynamoDB's limits, and both stores hold the same thing.
+"""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from rlm_core import limits
+from rlm_core.errors import Conflict, Unavailable
+from rlm_core.storage.port import BlobStore, Check, Key, Put, Record, RecordStore, Write, read_blob
+from rlm_core.text import to_json
+
+# A version's last character says where the data is, so a write knows what it replaces without a read.
+_FOLDERS = {"+": "records", "~": "transient/records"}
+# A file's name has 255 at most.
+_SPELT_CHARS = 180
+
+
+class OverflowRecords:
+    def __init__(self, records: RecordStore, blobs: BlobStore) -> None:
+        self._records = records
+        self._blobs = blobs
+
+    def get(self, key: Key) -> Record | None:
+        return self._whole(self._records.get(key))
+
+    def get_many(self, keys: Iterable[Key]) -> dict[Key, Record]:
+        found = map(self._whole, self._records.get_many(keys).values())
+        return {record.key: record for record in found if record}
+
+    def range(
+        self,
+        partition: str,
+        *,
+        prefix: str = "",
+        after: str | None = None,
+        limit: int | None = None,
+        reverse: bool = False,
+    ) -> Iterator[Record]:
+        found = self._records.range(partition, prefix=prefix, after=after, limit=limit, reverse=reverse)
+        return filter(None, map(self._whole, found))
+
+    def commit(self, writes: Sequence[Write]) -> dict[Key, str]:
+        limits.COMMIT_RECORDS.check(len(writes))
+        if len({write.key for write in writes}) < len(writes):
+            raise ValueError("DynamoDB refuses a commit that names a record twice")
+        # Upload first: a crash then leaves a spare blob, never a dangling pointer.
+        small = [self._spill(write) if isinstance(write, Put) else write for write in writes]
+        try:
+            versions = self._records.commit(small)
+        except Conflict:
+            self._discard_unused([write for write in small if isinstance(write, Put)])
+            raise
+        for write in writes:
+            if not isinstance(write, Check) and (replaced := _blob_key(write.key, write.expect)):
+                # The commit stands even if this fails.
+                with suppress(Unavailable):
+                    self._blobs.delete(replaced)
+        return versions
+
+    def clear_expired(self) -> None:
+        self._records.clear_expired()
+
+    def close(self) -> None:
+        self._records.close()
+
+    def _spill(self, put: Put) -> Put:
+        body = to_json(put.data)
+        # Measured as sent, since escapes can triple it: a full commit then fits however it is counted.
+        if len(body) <= limits.INLINE_RECORD_BYTES and len(json.dumps(body)) <= limits.INLINE_RECORD_BYTES:
+            return put
+        version = put.version + ("~" if put.expires_at else "+")
+        self._blobs.put(_blob_key(put.key, version), body.encode())
+        return replace(put, data={}, version=version)
+
+    def _discard_unused(self, puts: list[Put]) -> None:
+        # A resent commit can report a conflict although its first copy landed, so look before deleting.
+        spilled = [put for put in puts if _blob_key(put.key, put.version)]
+        stored = self._records.get_many(put.key for put in spilled)
+        for put in spilled:
+            if put.key not in stored or stored[put.key].version != put.version:
+                self._blobs.delete(_blob_key(put.key, put.version))
+
+    def _whole(self, record: Record | None) -> Record | None:
+        while record and (blob_key := _blob_key(record.key, record.version)):
+            if (body := read_blob(self._blobs, blob_key)) is not None:
+                return record._replace(data=json.loads(body))
+            # A writer replaced the record between our two reads.
+            newer = self._records.get(record.key)
+            if newer and newer.version == record.version:
+                raise Unavailable(f"The blob {blob_key} is missing. Restore it from a backup.")
+            record = newer
+        return record
+
+
+def blob_prefix(partition: str, folder: str = "records") -> str:
+    """Where the data of a partition's large records lies, with any copies that a crash left behind."""
+    return f"{folder}/{_hashed(partition)}-"
+
+
+def sort_key_of(blob_key: str) -> str | None:
+    """Which record of its partition a blob was written for, unless that key was too long to spell."""
+    spelt = blob_key.split("-")[1]
+    return None if spelt.startswith("_") else base64.b32decode(spelt + "=" * (-len(spelt) % 8)).decode()
+
+
+def _blob_key(key: Key, version: str) -> str:
+    if (folder := _FOLDERS.get(version[-1:])) is None:
+        return ""
+    # Base 32, because some disks ignore letter case.
+    spelt = base64.b32encode(key.sort.encode()).decode().rstrip("=")
+    name = spelt if len(spelt) <= _SPELT_CHARS else f"_{_hashed(key.sort)}"
+    return f"{blob_prefix(key.partition, folder)}{name}-{version[:-1]}"
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

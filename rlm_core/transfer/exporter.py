@@ -1,0 +1,89 @@
+"""Reads a project as the lines of an export, a page at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rlm_core import limits
+from rlm_core.access.caller import Caller
+from rlm_core.batches import batched
+from rlm_core.filemap.entry import FILES, BlobRange
+from rlm_core.filemap.file_map import FileMap
+from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Digest
+from rlm_core.projects.aliases import kind_of
+from rlm_core.projects.project import ABOUT, GLOBAL_ID
+from rlm_core.projects.view import ProjectView
+from rlm_core.text import Json
+from rlm_core.transfer.lines import member_of
+from rlm_core.transfer.paging import pages
+
+# In the order of the file.
+EXPORTED = (ABOUT[0], MEMORIES, VERSIONS, DIGESTS, FILES)
+
+_RECORDS_AT_ONCE = 20
+# An entry names at most 99 ids of 1,000 bytes.
+_CHANGES_AT_ONCE = 30
+
+_Stored = tuple[str, Json | None]
+
+
+class Exporter:
+    def __init__(self, file_map: FileMap, caller: Caller, view: ProjectView) -> None:
+        self._file_map = file_map
+        self._caller = caller
+        self._view = view
+
+    def page(self, collection: str, after: str | None, ids: Sequence[str] | None) -> Json:
+        """Records as [id, lines]: those after an id, or the first few of `ids`. A gone one has no lines."""
+        stored: Iterable[_Stored] = self._view.range(
+            collection, after=after, limit=limits.TRANSFER_PAGE_LINES
+        )
+        if ids is not None:
+            stored = ((id, self._view.get(collection, id)) for id in ids)
+        if collection == FILES:
+            stored = self._with_words(stored)
+        records = ((id, list(self._lines(collection, id, data)) if data else []) for id, data in stored)
+        return {"records": next(pages(records), [])}
+
+    def changes(self, after: int | None) -> Json:
+        """The ids changed since a place in the log, and the place that they lead up to."""
+        if after is None:
+            return {"seq": self._view.head.seq, "changed": {}, "more": False}
+        entries = list(self._view.log.after(after, _CHANGES_AT_ONCE))
+        changed = {
+            name: sorted({id for entry in entries for id in entry.changed.get(name, [])}) for name in EXPORTED
+        }
+        return {
+            "seq": entries[-1].seq if entries else after,
+            "changed": {name: ids for name, ids in changed.items() if ids},
+            "more": len(entries) == _CHANGES_AT_ONCE,
+        }
+
+    def _with_words(self, stored: Iterable[_Stored]) -> Iterator[_Stored]:
+        for batch in batched(stored, _RECORDS_AT_ONCE):
+            places = {path: BlobRange(*data["words"]) for path, data in batch if data and data.get("words")}
+            words = self._file_map.packs.read(self._view.id, places)
+            yield from ((path, data and data | {"words": words.get(path)}) for path, data in batch)
+
+    def _lines(self, collection: str, id: str, data: Json) -> Iterator[Json]:
+        fields = {name: value for name, value in data.items() if value not in (None, []) and name != "links"}
+        if collection == ABOUT[0]:
+            yield {"kind": "project"} | fields | {"aliases": self._aliases(data["aliases"])}
+        elif collection == FILES:
+            yield {"kind": "file"} | fields
+        elif collection == DIGESTS:
+            # The global digest draws on every project, and the highlights are working notes towards it.
+            if id != "highlights" and (self._view.id != GLOBAL_ID or self._caller.projects is None):
+                yield {"kind": "digest", "id": id} | Digest.model_validate(data).model_dump()
+        else:
+            yield {"kind": "memory" if collection == MEMORIES else "version"} | fields
+            for link in sorted(data.get("links", []), key=lambda link: (link["id"], link["relation"])):
+                if link["direction"] == "out":
+                    line = {"kind": "link", "from_id": id, "to_id": link["id"], "relation": link["relation"]}
+                    yield line | ({"metadata": link["metadata"]} if "metadata" in link else {})
+
+    def _aliases(self, aliases: list[str]) -> list[str]:
+        """Folders keep their order, since a member's last is their working directory."""
+        folders = [alias for alias in aliases if kind_of(alias) == "path"]
+        shown = [
+            alias for alias in folders if self._caller.has("admin") or member_of(alias) == self._caller.member
+        ]
+        return [*sorted(set(aliases) - set(folders)), *shown]
