@@ -20,8 +20,8 @@ from pathlib import Path
 
 from rlm_core.client import contexts, transfer
 from rlm_core.client.backend import open_backend
-from rlm_core.client.checkout_backend import Disk
 from rlm_core.scanner import index_run
+from rlm_core.scanner.disk import Disk
 from rlm_core.search import words
 from rlm_core.settings import Settings
 from rlm_core.text import to_json

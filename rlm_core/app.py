@@ -5,13 +5,16 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import wraps
 from typing import TYPE_CHECKING, TypeVar
 
 from rlm_core.access.caller import SYSTEM
+from rlm_core.collections import COLLECTIONS, INDEXERS
 from rlm_core.errors import RlmError
-from rlm_core.memory.index_fields import INDEXER as MEMORY_INDEXER
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.memories import Memories
+from rlm_core.migration import migrate
 from rlm_core.projects.registry import Projects
 from rlm_core.settings import Settings
 from rlm_core.storage.factory import open_storage
@@ -21,8 +24,6 @@ from rlm_core.text import Json
 if TYPE_CHECKING:
     from rlm_core.access.tokens import Tokens
     from rlm_core.assist.assistant import Assistant
-    from rlm_core.changelog.replica import Indexer
-    from rlm_core.filemap.file_map import FileMap
     from rlm_core.jobs.jobs import Jobs
     from rlm_core.jobs.run import JobRun
     from rlm_core.queries.contexts import Contexts
@@ -54,18 +55,15 @@ class App:
         self.settings = settings
         self.records, self.blobs = storage or open_storage(settings)
         self.projects = Projects(self.records, self.blobs, self._request_snapshot)
-        self.memories = Memories(
-            self.records, self.projects, erase_traces=lambda *purged: self.file_map.erase_memory(*purged)
-        )
+        self.file_map = FileMap(self.blobs, self._request_snapshot)
+        self.memories = Memories(self.records, self.projects, COLLECTIONS, self.file_map.erase_memory)
         self._parts: Json = {}
         self._building = threading.RLock()
-
-    @property
-    @_once
-    def file_map(self) -> FileMap:
-        from rlm_core.filemap.file_map import FileMap
-
-        return FileMap(self.blobs, self._request_snapshot)
+        if storage is None:
+            with ExitStack() as on_failure:
+                on_failure.callback(self.records.close)
+                migrate(self.records, self.projects)
+                on_failure.pop_all()
 
     @property
     @_once
@@ -102,9 +100,7 @@ class App:
     def queries(self) -> Queries:
         from rlm_core.queries.queries import Queries
 
-        return Queries(
-            self.settings, self.records, self.blobs, self.projects, self.file_map, self.contexts, self.jobs
-        )
+        return Queries(self.settings, self.records, self.blobs, self.projects, self.contexts, self.jobs)
 
     @property
     @_once
@@ -144,7 +140,6 @@ class App:
             logger.warning("Could not queue a snapshot: %s", error)
 
     def _save_snapshot(self, project_id: str, collection: str) -> Json:
-        indexers: list[Indexer] = [MEMORY_INDEXER, self.file_map.indexer]
         view = self.projects.view(project_id)
-        view.save_snapshot(next(indexer for indexer in indexers if indexer.collection == collection))
+        view.save_snapshot(INDEXERS[collection])
         return {"seq": view.head.seq}

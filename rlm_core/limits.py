@@ -22,7 +22,11 @@ class Limit(int):
 
     def check(self, amount: int, advice: str = "Send less.") -> None:
         if amount > self:
-            raise LimitExceeded(f"The limit is {self:,} {self.counts}, and this has {amount:,}. {advice}")
+            raise LimitExceeded(f"The limit is {self.described}, and this has {amount:,}.", advice)
+
+    @property
+    def described(self) -> str:
+        return f"{self:,} {self.counts}"
 
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30

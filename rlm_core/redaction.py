@@ -124,8 +124,8 @@ _RULES: list[_Rule] = [
 class Redactor:
     """Call it on each text of one write. `kinds` is then what to tell the writer."""
 
-    def __init__(self) -> None:
-        self.kinds: list[str] = []
+    def __init__(self, kinds: list[str] | None = None) -> None:
+        self.kinds = [] if kinds is None else kinds
 
     def __call__(self, text: str) -> str:
         for rule in _RULES:

@@ -103,7 +103,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             problem = error.errors()[0]
             where = f"RLM_{str(problem['loc'][0]).upper()}" if problem["loc"] else "The configuration"
             raise NotConfigured(
-                f"{where} is wrong: {problem['msg'].removeprefix('Value error, ')}."
+                f"{where} is wrong: {problem['msg'].removeprefix('Value error, ')}.", argument=where
             ) from None
 
 
@@ -121,7 +121,7 @@ def load_env_file(path: Path | None = None) -> None:
     try:
         load_dotenv(stream=io.StringIO(decode(path.read_bytes()), newline=None), interpolate=False)
     except OSError as error:
-        raise NotConfigured(f"Can't read {path}: {error.strerror}. Check --env-file.") from None
+        raise NotConfigured(f"Can't read {path}: {error.strerror}.", "Check --env-file.") from None
     except ValueError:
         advice = "Save it as UTF-8, and set PYTHONUTF8=1."
-        raise NotConfigured(f"{path} has a NUL, or a character that this locale lacks. {advice}") from None
+        raise NotConfigured(f"{path} has a NUL, or a character that this locale lacks.", advice) from None

@@ -21,18 +21,18 @@ class Caller:
 
     def require(self, role: Role) -> None:
         if not self.has(role):
-            raise Forbidden(f"This needs the {role} role, and your token has {self.role}. Ask an admin.")
+            raise Forbidden(f"This needs the {role} role, and your token has {self.role}.", "Ask an admin.")
 
     def sees(self, project_id: str) -> bool:
         return self.projects is None or project_id in self.projects
 
     def require_project(self, project_id: str) -> None:
         if not self.sees(project_id):
-            raise Forbidden("Your token doesn't cover this project. Ask an admin for one that does.")
+            raise Forbidden("Your token doesn't cover this project.", "Ask an admin for one that does.")
 
     def require_all_projects(self, action: str) -> None:
         if self.projects is not None:
-            raise Forbidden(f"A token limited to some projects can't {action}. Ask an admin.")
+            raise Forbidden(f"A token limited to some projects can't {action}.", "Ask an admin.")
 
 
 # The author of what the server writes by itself, such as digests.

@@ -51,12 +51,12 @@ class Issuer:
                 options={"require": ["exp", "iss", "sub"], "verify_aud": False},
             )
         except jwt.ExpiredSignatureError:
-            raise Unauthenticated("This sign-in has expired. Sign in again.") from None
+            raise Unauthenticated("This sign-in has expired.", "Sign in again.") from None
         except jwt.PyJWTError:
-            raise Unauthenticated("This JWT is not valid for the team's issuer. Sign in again.") from None
+            raise Unauthenticated("This JWT is not valid for the team's issuer.", "Sign in again.") from None
         # Cognito's access tokens name their client and no audience.
         if self._audience not in _texts(claims.get("aud", claims.get("client_id"))):
-            raise Unauthenticated("This JWT is meant for another application. Sign in to this one.")
+            raise Unauthenticated("This JWT is meant for another application.", "Sign in to this one.")
         return claims
 
     def _key(self, key_id: str | None) -> jwt.PyJWK:
@@ -75,12 +75,12 @@ class Issuer:
             return {key.key_id: key for key in jwt.PyJWKSet.from_dict(_get(discovery["jwks_uri"])).keys}
         except (httpx2.HTTPError, jwt.PyJWTError, ValueError, KeyError, TypeError):
             advice = "Try again; if it lasts, check RLM_OIDC_ISSUER."
-            raise Unavailable(f"Can't read the signing keys of {self._url}. {advice}") from None
+            raise Unavailable(f"Can't read the signing keys of {self._url}.", advice) from None
 
 
 def _get(url: str) -> Json:
     if not url.startswith("https://") and urlsplit(url).hostname not in ("127.0.0.1", "localhost"):
-        raise NotConfigured("Signing keys are only read over HTTPS. Check RLM_OIDC_ISSUER.")
+        raise NotConfigured("Signing keys are only read over HTTPS.", "Check RLM_OIDC_ISSUER.")
     document: Json = httpx2.get(url, timeout=5).raise_for_status().json()
     return document
 

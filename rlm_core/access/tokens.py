@@ -24,10 +24,9 @@ _PARTITION = "tokens"
 _TOKEN = re.compile(r"rlm_([0-9a-f]{12})_[0-9a-f]{48}")
 # No colon: that marks the members whom an OIDC issuer names.
 _MEMBER = re.compile(r"\w[\w.@+-]{0,99}")
-_UNKNOWN = "This token is not known here. Check that it is whole, or ask an admin for one."
 
 
-class Token(BaseModel, frozen=True, defer_build=True):
+class Token(BaseModel, frozen=True, extra="allow", defer_build=True):
     id: str
     member: str
     role: Role
@@ -72,11 +71,11 @@ class Tokens:
             caller.require_project(project_id)
         if caller.projects is not None and not _MEMBER.fullmatch(caller.member):
             raise Forbidden(
-                "An admin of some projects can't make tokens by single sign-on. Ask a full admin."
+                "An admin of some projects can't make tokens by single sign-on.", "Ask a full admin."
             )
         if not _may_speak_for(caller, member):
             raise Forbidden(
-                f"An admin of some projects names its members after itself. Try {caller.member}+{member}."
+                "An admin of some projects names its members after itself.", f"Try {caller.member}+{member}."
             )
         token_id = secrets.token_hex(6)
         secret = f"rlm_{token_id}_{secrets.token_hex(24)}"
@@ -102,7 +101,7 @@ class Tokens:
         whole = _TOKEN.fullmatch(token_id)
         token = self._read(whole[1] if whole else token_id)
         if token is None or not _manages(caller, token):
-            raise NotFound("No token has that id. Run `rlm token list`.")
+            raise NotFound("No token has that id.", "Run `rlm token list`.")
         if not token.revoked_at:
             token = token.model_copy(update={"revoked_at": clock.timestamp()})
             self._records.commit([Put(Key(_PARTITION, token.id), token.model_dump())])
@@ -115,9 +114,11 @@ class Tokens:
         parts = _TOKEN.fullmatch(secret)
         token = self._recent(parts[1]) if parts else None
         if token is None or not hmac.compare_digest(token.sha256, _hash(secret)):
-            raise Unauthenticated(_UNKNOWN)
+            raise Unauthenticated(
+                "This token is not known here.", "Check that it is whole, or ask an admin for one."
+            )
         if token.status != "active":
-            raise Unauthenticated(f"This token is {token.status}. Ask an admin for a new one.")
+            raise Unauthenticated(f"This token is {token.status}.", "Ask an admin for a new one.")
         projects = None if token.projects is None else frozenset(token.projects)
         return Caller(token.member, token.role, projects, on_team=True)
 

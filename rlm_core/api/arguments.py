@@ -4,7 +4,7 @@ import difflib
 import re
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Self, Union, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -72,6 +72,21 @@ Version = Annotated[int, Field(gt=-1, lt=2**53)]
 ResponseFormat = Literal["json", "markdown"]
 # Results name a memory's id in these ways, and models hand it back under the name that they saw.
 _NAMES_OF_ID = ("id", "memory_id", "summary_id")
+# Gemini CLI and Cline add these to every tool's schema, for their own use.
+_ADDED_BY_CLIENTS = {"wait_for_previous", "task_progress"}
+
+
+class CheckoutNeeds(NamedTuple):
+    """What a call wants from the caller's disk."""
+
+    # The folder that the call names. None means the current one.
+    folder: str | None = None
+    # Whether that folder's checkout says which project is meant.
+    locates_project: bool = False
+    # The files that the `checkout` argument should describe. None if the call has no such argument.
+    files: list[str] | None = None
+    # The memory that the call changes, which says the project. Its files count if the call names none.
+    memory_id: str | None = None
 
 
 class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
@@ -87,13 +102,27 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
         shapes = _shapes(cls)
         if "id" in shapes:
             given = _with_one_id(given)
-        for name in given.keys() - shapes.keys():
-            raise InvalidInput(_unknown_argument(name, cls))
+        for name in given.keys() - shapes.keys() - _ADDED_BY_CLIENTS:
+            raise _unknown_argument(name, cls)
         return {
             name: _cleaned(value, shapes[name])
             for name, value in given.items()
-            if not _means_nothing(value, shapes[name], cls.model_fields[name].is_required())
+            if name in shapes
+            and not _means_nothing(value, shapes[name], cls.model_fields[name].is_required())
         }
+
+    @property
+    def needs(self) -> CheckoutNeeds:
+        return CheckoutNeeds()
+
+    @classmethod
+    def unrelated_names(cls, given: Json) -> list[str]:
+        """The unknown names that are no misspelling of an argument."""
+        unknown = given.keys() - _shapes(cls).keys() - _ADDED_BY_CLIENTS
+        ids = _NAMES_OF_ID if "id" in cls.model_fields else ()
+        return sorted(
+            name for name in unknown if name not in ids and not _nearest_name(name, cls, likeness=0.7)
+        )
 
     @classmethod
     def parse(cls, given: Json) -> Self:
@@ -151,6 +180,12 @@ class Located(Arguments):
         folder = self.git_root or self.workspace_path
         return Locator(self.project_id or named.project_id, named.name, self.remote_url, folder)
 
+    @property
+    def needs(self) -> CheckoutNeeds:
+        # The current folder says which project is meant only when nothing else does.
+        folder = self.git_root or self.workspace_path
+        return CheckoutNeeds(folder, locates_project=bool(folder) or not self.locator.aliases(""))
+
 
 _Shape = Literal["text", "structure", "scalar"]
 
@@ -174,7 +209,7 @@ def _shape(annotation: Any) -> _Shape:
 def _with_one_id(given: Json) -> Json:
     ids = [given[name] for name in _NAMES_OF_ID if given.get(name) not in (None, "")]
     if any(id != ids[0] for id in ids):
-        raise InvalidInput("This names two memories. Pass one, as id.")
+        raise InvalidInput("This names two memories.", "Pass one, as id.")
     rest = {name: value for name, value in given.items() if name not in _NAMES_OF_ID}
     return rest | {"id": ids[0]} if ids else rest
 
@@ -185,8 +220,9 @@ def _means_nothing(value: object, shape: _Shape, required: bool) -> bool:
 
 
 def too_deep() -> LimitExceeded:
-    limit = limits.ARGUMENT_DEPTH
-    return LimitExceeded(f"The limit is {limit} {limit.counts}. Send them as the schema has them.")
+    return LimitExceeded(
+        f"The limit is {limits.ARGUMENT_DEPTH.described}.", "Send them as the schema has them."
+    )
 
 
 def _check_depth(value: object) -> None:
@@ -218,27 +254,34 @@ def _cleaned(value: Any, shape: _Shape) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
-def _unknown_argument(name: str, model: type[Arguments]) -> str:
+def _unknown_argument(name: str, model: type[Arguments]) -> InvalidInput:
+    known = ", ".join(name for name in model.model_fields if name != "checkout")
+    nearest = _nearest_name(name, model, likeness=0.5)
+    advice = f"Did you mean {nearest!r}?" if nearest else f"The arguments are: {known or 'none'}."
+    return InvalidInput(f"Unknown argument {shorten(storable(str(name)), 60)!r}.", advice)
+
+
+def _nearest_name(name: str, model: type[Arguments], likeness: float) -> str | None:
     known = [name for name in model.model_fields if name != "checkout"]
     snake = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)[:100]).lower()
-    longer = [name for name in known if name.startswith(f"{snake}_")]
-    nearest = longer or difflib.get_close_matches(snake, known, n=1, cutoff=0.5)
-    advice = (
-        f"Did you mean {nearest[0]!r}?" if nearest else f"The arguments are: {', '.join(known) or 'none'}."
-    )
-    return f"Unknown argument {shorten(storable(str(name)), 60)!r}. {advice}"
+    longer = [name for name in known if name.startswith(f"{snake}_") or name.endswith(f"_{snake}")]
+    return next(iter(longer or difflib.get_close_matches(snake, known, n=1, cutoff=likeness)), None)
 
 
 def _refusal(problems: list[ErrorDetails]) -> RlmError:
-    message = " ".join(map(_sentence, problems[:3]))
     too_large = all(problem["type"] in ("string_too_long", "too_long") for problem in problems)
-    return LimitExceeded(message) if too_large else InvalidInput(message)
+    kind = LimitExceeded if too_large else InvalidInput
+    return kind(" ".join(map(_sentence, problems[:3])), argument=_argument_at(problems[0]))
+
+
+def _argument_at(problem: ErrorDetails) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{shorten(step, 60)}" for step in problem["loc"])
+    return "".join(steps).lstrip(".")
 
 
 def _sentence(problem: ErrorDetails) -> str:
     """Never quotes the value, which may be huge or secret."""
-    steps = (f"[{step}]" if isinstance(step, int) else f".{shorten(step, 60)}" for step in problem["loc"])
-    where = "".join(steps).lstrip(".") or "The arguments"
+    where = _argument_at(problem) or "The arguments"
     if problem["type"] == "missing":
         return f"{where} is required."
     if problem["type"] == "model_type":

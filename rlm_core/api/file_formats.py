@@ -108,7 +108,7 @@ def relevant_memories(memories: Sequence[Memory], paths: Sequence[str]) -> list[
 
 
 def _memory(memory: Memory, paths: Sequence[str], chars: int, files: int) -> Json:
-    is_titled = not memory.request and not memory.summary.startswith(memory.title)
+    is_titled = memory.kind != "work" and not memory.summary.startswith(memory.title)
     shown = {
         "id": memory.id,
         "summary": shorten(f"{memory.title}: {memory.summary}" if is_titled else memory.summary, chars),
@@ -116,7 +116,7 @@ def _memory(memory: Memory, paths: Sequence[str], chars: int, files: int) -> Jso
         "files": sorted(memory.paths, key=lambda path: path not in paths)[:files],
     }
     stale = {name: shorten(text, chars) for name, text in formats.staleness(memory).items()}
-    return shown | ({} if memory.request else {"memory_type": memory.memory_type}) | stale
+    return shown | ({} if memory.kind == "work" else {"memory_type": memory.memory_type}) | stale
 
 
 def echo(request: str) -> str:

@@ -1,16 +1,27 @@
 """The shapes in which memories leave the server."""
 
 from collections.abc import Sequence
+from typing import Any, TypeVar, cast
 
+from rlm_core.api.results.memory import Described, Hit, LogRecord, Redacted, Stale
 from rlm_core.memory.model import Memory
 from rlm_core.text import Json, shorten, to_json
+
+Result = TypeVar("Result")
 
 # Ten hits fit in 4,500 characters.
 _HIT_CHARS = 435
 _STALE_FILES_SHOWN = 3
 
 
-def staleness(memory: Memory) -> Json:
+def pick(result: type[Result], source: object) -> Result:
+    """The required fields of a result type, from the attributes of the same names."""
+    shape = cast(Any, result)
+    names = (name for name in shape.__annotations__ if name in shape.__required_keys__)
+    return cast(Result, {name: getattr(source, name) for name in names})
+
+
+def staleness(memory: Memory) -> Stale:
     if not (files := memory.stale_files):
         return {}
     words = {"changed": "has changed", "gone": "is gone"}
@@ -19,25 +30,24 @@ def staleness(memory: Memory) -> Json:
     return {"stale": "; ".join(said) + (f"; and {more} more" if more else "")}
 
 
-def hit(memory: Memory) -> Json:
-    fields = {"id", "title", "summary", "memory_type", "importance", "updated_at"}
-    return memory.model_dump(include=fields) | {"level": memory.level} | staleness(memory)
+def hit(memory: Memory) -> Hit:
+    return {**pick(Hit, memory), **staleness(memory)}
 
 
-def compact(hits: Sequence[Json]) -> list[Json]:
+def compact(hits: Sequence[Hit]) -> list[Hit]:
     """Shorten only the longest texts, and only as far as it takes."""
     fitted = list(hits)
     for chars in (1000, 500, 350, 250, 180, 140, 110, 80, 50):
         if len(to_json(fitted)) <= _HIT_CHARS * max(len(hits), 10):
             break
-        long_texts = ("title", "summary", "stale")
-        fitted = [
-            item | {name: shorten(item[name], chars) for name in long_texts if name in item} for item in hits
-        ]
+        for item in fitted:
+            for name in ("title", "summary", "stale"):
+                if name in item:
+                    item[name] = shorten(item[name], chars)
     return fitted
 
 
-def described(memory: Memory) -> Json:
+def described(memory: Memory) -> Described:
     """Everything but the content and the links."""
     optional = {
         "request": memory.request and shorten(memory.request, 2000),
@@ -45,15 +55,15 @@ def described(memory: Memory) -> Json:
         "files": memory.paths,
         "task_id": memory.task_id,
         "task_status": memory.task_status,
-        "superseded_by": memory.superseded_by,
+        "superseded_by": next(iter(memory.successors), None),
     }
-    always = {"source", "metadata", "status", "author", "updated_by", "created_at", "version"}
-    return hit(memory) | memory.model_dump(include=always) | {name: v for name, v in optional.items() if v}
+    present = {name: value for name, value in optional.items() if value}
+    return cast(Described, {**hit(memory), **pick(Described, memory), **present})
 
 
-def as_log_record(memory: Memory, project_name: str) -> Json:
+def as_log_record(memory: Memory, project_name: str) -> LogRecord:
     """A memory as the rlm_* tools know it."""
-    record = {
+    record: LogRecord = {
         "id": memory.id,
         "timestamp": memory.created_at,
         "project_id": project_name,
@@ -62,22 +72,27 @@ def as_log_record(memory: Memory, project_name: str) -> Json:
         "files_modified": memory.paths,
         "keywords": memory.keywords,
         "author": memory.author,
+        **staleness(memory),
     }
-    return record | ({"full_context": _start(memory.content)} if memory.content else {}) | staleness(memory)
+    if memory.content:
+        record["full_context"] = _start(memory.content)
+    return record
 
 
 def _start(text: str, chars: int = 5000) -> str:
     return text if len(text) <= chars else text[:chars] + "… (get_memory_detail has the rest)"
 
 
-def redactions(kinds: list[str]) -> Json:
+def redactions(kinds: list[str]) -> Redacted:
     return {"redacted": kinds} if kinds else {}
 
 
 def listed(memory: Memory) -> Json:
     """A row of a list, small enough that a full page fits a response."""
-    row = described(memory) | {"summary": shorten(memory.summary, 600), "metadata": None}
-    return row | {
+    return {
+        **described(memory),
+        "summary": shorten(memory.summary, 600),
+        "metadata": None,
         "files": memory.paths[:10],
         "file_count": len(memory.files),
         "keywords": memory.keywords[:15],

@@ -1,17 +1,17 @@
 """What an operation is. Every front reaches the rules through these, so access is checked in one place."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from rlm_core.access.caller import Caller, Role
 from rlm_core.api.arguments import Arguments
 from rlm_core.app import App
 from rlm_core.settings import Toolset
-from rlm_core.text import Json
+from rlm_core.text import Json, shorten, storable
 
-Handler = Callable[[App, Caller, Any], Json]
+Handler = Callable[[App, Caller, Any], Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Operation:
     arguments: type[Arguments]
     handler: Handler
     role: Role
+    # A TypedDict, for a tool. Its fields are promised like its arguments.
+    result: Any
     # Those with a toolset are MCP tools. The others serve the CLI and the web UI.
     toolset: Toolset | None = None
     # It changes nothing that anyone else can see. Default: true for a reader's operations.
@@ -30,19 +32,31 @@ class Operation:
     idempotent: bool = True
     # Fields that an MCP error result has beside the message.
     error_fields: Json = field(default_factory=dict)
+    # The scan that replaces the handler when the caller has the checkout. See client/checkout_backend.py.
+    scan: Literal["index", "verify"] | None = None
 
     def __call__(self, app: App, caller: Caller, arguments: Json) -> Json:
         caller.require(self.role)
-        return self.handler(app, caller, self.arguments.parse(arguments))
+        args, ignored = self.parse(arguments)
+        result = dict(self.handler(app, caller, args))
+        return result | {"ignored_arguments": ignored} if ignored else result
+
+    def parse(self, arguments: Json) -> tuple[Arguments, list[str]]:
+        """The arguments, and the unknown names that a read goes on without. A write refuses those."""
+        ignored = self.arguments.unrelated_names(arguments) if self.role == "reader" else []
+        kept = {name: value for name, value in arguments.items() if name not in ignored}
+        return self.arguments.parse(kept), [shorten(storable(name), 60) for name in ignored[:10]]
 
 
 def operation(role: Role, toolset: Toolset | None = None, **traits: Any) -> Callable[[Handler], Operation]:
-    """Declare `def name(app, caller, args: SomeArguments) -> Json`. A model reads its docstring."""
+    """Declare `def name(app, caller, args: SomeArguments) -> SomeResult`. A model reads its docstring."""
 
     def declare(handler: Handler) -> Operation:
         description = " ".join((inspect.getdoc(handler) or "").split())
-        arguments = get_type_hints(handler)["args"]
+        hints = get_type_hints(handler)
         declared: Json = {"read_only": role == "reader"} | traits
-        return Operation(handler.__name__, description, arguments, handler, role, toolset, **declared)
+        return Operation(
+            handler.__name__, description, hints["args"], handler, role, hints["return"], toolset, **declared
+        )
 
     return declare

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from rlm_core.access.caller import Caller
+from rlm_core.api import formats
 from rlm_core.api.arguments import Checkout
+from rlm_core.api.results.memory import Warned, Written
 from rlm_core.app import App
 from rlm_core.projects.aliases import Locator, canonical_folder
 from rlm_core.projects.project import GLOBAL_ID, file_path
 from rlm_core.projects.view import ProjectView
-from rlm_core.text import Json, shorten
+from rlm_core.text import shorten
 
 
 def project_to_read(app: App, caller: Caller, locator: Locator) -> ProjectView | None:
@@ -16,29 +18,35 @@ def project_to_read(app: App, caller: Caller, locator: Locator) -> ProjectView |
     return app.projects.find(caller, locator) if locator.is_place else app.projects.open(caller, locator)
 
 
-def nothing_stored(app: App, caller: Caller, locator: Locator) -> Json:
+def nothing_stored(app: App, caller: Caller, locator: Locator) -> str:
     """What a read says when `project_to_read` finds none."""
-    return {
-        "message": app.projects.changed_remote(caller, locator) or "Nothing is stored for this project yet."
-    }
+    return app.projects.changed_remote(caller, locator) or "Nothing is stored for this project yet."
 
 
-def project_to_write(
-    app: App, caller: Caller, locator: Locator, *ids: str | None
-) -> tuple[ProjectView, Json]:
-    """The project, and what the reply should say about it.
+class WriteTarget:
+    """The project that a call writes to, created if need be, and the files that the call names."""
 
-    `ids` are the memories and tasks that the write refers to, which only an existing project can hold.
-    """
-    view, created = (
-        (app.projects.open(caller, locator), False) if any(ids) else app.projects.ensure(caller, locator)
-    )
-    reply: Json = {"project_id": view.id}
-    if created:
-        reply["message"] = f"Created the project {view.project.name!r}."
-        if caller.on_team and not (locator.remote or locator.name):
-            reply["message"] += " Its path finds it only for you: teammates must pass this project_name."
-    return view, reply
+    def __init__(
+        self, app: App, caller: Caller, locator: Locator, checkout: Checkout | None, *ids: str | None
+    ) -> None:
+        """`ids` are the memories and tasks that the write refers to, which only an existing project holds."""
+        self.view, self._created = (
+            (app.projects.open(caller, locator), False) if any(ids) else app.projects.ensure(caller, locator)
+        )
+        self.files = NamedFiles(app, caller, self.view, checkout)
+        self._known_only_by_folder = caller.on_team and not (locator.remote or locator.name)
+
+    def reply(self, redacted: list[str], deleted: Collection[str] = ()) -> Written:
+        reply: Written = {
+            "project_id": self.view.id,
+            **formats.redactions(redacted),
+            **self.files.warning(deleted),
+        }
+        if self._created:
+            reply["message"] = f"Created the project {self.view.project.name!r}."
+            if self._known_only_by_folder:
+                reply["message"] += " Its path finds it only for you: teammates must pass this project_name."
+        return reply
 
 
 class NamedFiles:
@@ -68,7 +76,7 @@ class NamedFiles:
     def paths(self, raw: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(map(self.path, raw)))
 
-    def warning(self, deleted: Collection[str] = ()) -> Json:
+    def warning(self, deleted: Collection[str] = ()) -> Warned:
         """For the reply. A memory with a mistyped path would never be shown with its file."""
         paths = shorten(", ".join(path for path in self._missing if path not in deleted), 300)
         return {"warning": f"Saved, but check these paths, where there is no file: {paths}"} if paths else {}

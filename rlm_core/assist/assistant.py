@@ -9,6 +9,7 @@ from rlm_core.assist.keywords import add_keywords
 from rlm_core.assist.rerank import WorkerFunction, ask_model, rerank_payload
 from rlm_core.errors import RlmError
 from rlm_core.filemap.file_map import FileMap
+from rlm_core.filemap.search import Filters, Hit, find
 from rlm_core.jobs.budget import Limits
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
@@ -17,12 +18,14 @@ from rlm_core.memory.memories import Memories
 from rlm_core.memory.model import Memory
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
+from rlm_core.redaction import redact
 from rlm_core.settings import Settings
 from rlm_core.text import Json
 
 # A command that wrote a memory waits for this before it exits.
 _FOR_A_MEMORY = Limits(calls=2, tokens=100_000, cost_usd=0.5, seconds=45)
 _FOR_FILES = Limits(calls=100, tokens=1_000_000, cost_usd=2, seconds=600)
+_RERANKED_HITS = 30
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +56,29 @@ class Assistant:
         # By its id, because its project may have been merged into another.
         view = self._memories.project_of(run.caller, run.payload["memory_id"])
         return {"keywords_added": add_keywords(run, view, **run.payload)}
+
+    def rank_files(
+        self, caller: Caller, view: ProjectView, request: str, limit: int, filters: Filters
+    ) -> tuple[list[Hit], Json | None]:
+        """A search's hits with the model's picks first, and what the model said if it answered in time."""
+        hits = find(view, request, max(limit, _RERANKED_HITS), filters).hits
+        shown = [
+            {
+                "path": entry.path,
+                "description": entry.description,
+                "symbols": [s.name for s in symbols],
+                "reason": why,
+            }
+            for entry, why, symbols in hits[:_RERANKED_HITS]
+        ]
+        advice = self.rerank(caller, redact(request), shown)
+        others = {hit.entry.path: hit for hit in hits}
+        chosen = [
+            hit._replace(reason=file.get("reason") or hit.reason)
+            for file in (advice["files"] if advice else ())
+            if (hit := others.pop(file["path"], None))
+        ]
+        return [*chosen, *others.values()][:limit], advice
 
     def rerank(self, caller: Caller, request: str, hits: list[Json]) -> Json | None:
         """The model's `files`, `analysis` and `suggestions`, or None if they can't be had in time."""

@@ -89,6 +89,6 @@ class WorkerFunction:
             response = self._client.invoke(FunctionName=self._name, Payload=to_json(event).encode())
             body = response["Payload"].read()
         if "FunctionError" in response:
-            raise Unavailable("The worker function failed. Read its log.")
+            raise Unavailable("The worker function failed.", "Read its log.")
         result: Json = json.loads(body)
         return result

@@ -1,4 +1,4 @@
-"""One write's way into the log: racing for the next number, and waiting in line if it keeps losing."""
+"""Commits one write: a race for the next number, with a ticket queue for a writer who keeps losing."""
 
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -17,17 +17,17 @@ from rlm_core.text import Json
 T = TypeVar("T")
 
 _STORE_FAILURES_TO_RETRY = 2
-# The last winner has nothing to catch up on, so without a line it could win every race.
+# The last winner has nothing to catch up on, so without a queue it could win every race.
 _PATIENCE_SECONDS = 0.5
 
 
 class Follower(Protocol):
-    """A process's place in the log."""
+    """What a commit needs of `LogView`, which imports this module."""
 
     id: str
     log: Log
     head: LogEntry
-    first_in_line: str | None
+    oldest_ticket: str | None
 
     def refresh(self) -> None: ...
 
@@ -69,39 +69,43 @@ class Commit(Generic[T]):
         try:
             return retrying(self._attempt)
         except RetryError:
-            raise Unavailable("Too many writers are changing this project at once. Try again.") from None
+            raise Unavailable("Too many writers are changing this project at once.", "Try again.") from None
         finally:
             if self._ticket:
                 # It expires by itself.
                 with suppress(Unavailable):
-                    self._view.log.leave_line(self._ticket)
+                    self._view.log.return_ticket(self._ticket)
 
     def _attempt(self) -> T:
         if self._started is None:
             self._started = time.monotonic()
         else:
             if not self._ticket and time.monotonic() - self._started > _PATIENCE_SECONDS:
-                self._ticket = self._view.log.join_line()
+                self._ticket = self._view.log.take_ticket()
             self._view.refresh()
             for commit in self._results.keys() & self._view.commits_seen():
                 return self._results[commit]
         if len(self._failures) > _STORE_FAILURES_TO_RETRY:
             raise self._failures[-1]
-        if (first := self._view.first_in_line) and not (self._ticket and self._ticket <= first):
+        if (first := self._view.oldest_ticket) and not (self._ticket and self._ticket <= first):
             raise _NotCommitted
         return self._plan_and_write()
 
     def _plan_and_write(self) -> T:
         head = self._view.head
         if head.closed and not self._even_if_closed:
-            raise NotFound("This project has been deleted or merged. Call rlm_list_projects.")
+            raise NotFound(
+                "This project has been deleted or merged.",
+                "Call rlm_list_projects.",
+                cli_advice="Run `rlm project`.",
+            )
         transaction = Transaction(self._records, self._view.id, head, self._author)
         result = self._plan(transaction)
         if writes := transaction.writes():
             entry = transaction.entry()
             self._results[entry.commit] = result
             try:
-                self._records.commit([self._view.log.appending(entry), *writes])
+                self._records.commit([self._view.log.append(entry), *writes])
             except Conflict:
                 raise _NotCommitted from None
             except Unavailable as error:

@@ -15,8 +15,8 @@ from rlm_core.storage.port import ABSENT, Delete, Key, Put, Record, RecordStore
 
 _LATE_RECORD_PAUSES = (0.01, 0.03, 0.1, 0.3)
 # Tickets sort after every entry, so whoever catches up sees them at no cost.
-_LINE = "~"
-# How long a writer that died in line holds up the others.
+_TICKETS = "~"
+# How long a writer that died with a ticket holds up the others.
 _TICKET_SECONDS = 8
 
 
@@ -54,39 +54,42 @@ class LogEntry:
         return {id: Change(self.seq, id in deleted) for id in self.changed.get(collection, [])}
 
 
+_FIELDS = vars(LogEntry()).keys()
+
+
 class Log:
     def __init__(self, records: RecordStore, project_id: str) -> None:
         self._records = records
         self._partition = f"log#{project_id}"
 
     def head(self) -> LogEntry:
-        last = self._records.range(self._partition, after=_LINE, limit=1, reverse=True)
+        last = self._records.range(self._partition, after=_TICKETS, limit=1, reverse=True)
         return next(map(_entry, last), LogEntry())
 
     def after(self, seq: int, limit: int | None = None) -> Iterator[LogEntry]:
         found = self._records.range(self._partition, after=_sort_key(seq), limit=limit)
-        return map(_entry, takewhile(lambda record: record.key.sort < _LINE, found))
+        return map(_entry, takewhile(lambda record: record.key.sort < _TICKETS, found))
 
-    def news(self, seq: int) -> tuple[list[LogEntry], str | None]:
+    def tail(self, seq: int) -> tuple[list[LogEntry], str | None]:
         """The entries after `seq`, and the ticket of the writer who has waited longest, in one read."""
         entries: list[LogEntry] = []
         for record in self._records.range(self._partition, after=_sort_key(seq)):
-            if record.key.sort > _LINE:
+            if record.key.sort > _TICKETS:
                 return entries, record.key.sort
             entries.append(_entry(record))
         return entries, None
 
-    def join_line(self) -> str:
-        """Ask other writers to hold back. Only fairness depends on the line, never correctness."""
-        ticket = f"{_LINE}{clock.timestamp()}{secrets.token_hex(4)}"
+    def take_ticket(self) -> str:
+        """Ask other writers to hold back. Only fairness depends on tickets, never correctness."""
+        ticket = f"{_TICKETS}{clock.timestamp()}{secrets.token_hex(4)}"
         expires_at = int(clock.now()) + _TICKET_SECONDS
         self._records.commit([Put(Key(self._partition, ticket), {}, expires_at=expires_at)])
         return ticket
 
-    def leave_line(self, ticket: str) -> None:
+    def return_ticket(self, ticket: str) -> None:
         self._records.commit([Delete(Key(self._partition, ticket))])
 
-    def appending(self, entry: LogEntry) -> Put:
+    def append(self, entry: LogEntry) -> Put:
         """The write that only one of several racing writers can make."""
         return Put(Key(self._partition, _sort_key(entry.seq)), dict(vars(entry)), expect=ABSENT)
 
@@ -116,4 +119,5 @@ def _sort_key(seq: int) -> str:
 
 
 def _entry(record: Record) -> LogEntry:
-    return LogEntry(**record.data)
+    # Entries are never rewritten, so a later release's fields stay in the record.
+    return LogEntry(**{name: value for name, value in record.data.items() if name in _FIELDS})

@@ -24,7 +24,7 @@ class Indexer(Protocol):
     def version(self) -> int:
         """Raised whenever `documents` changes, which has snapshots rebuilt."""
 
-    def documents(self, project_id: str, records: Mapping[str, Json]) -> Iterable[Document]:
+    def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterable[Document]:
         """A document for each record that belongs in the index, under the record's id."""
 
 
@@ -33,7 +33,8 @@ def snapshot_key(project_id: str, collection: str) -> str:
 
 
 class Replica:
-    def __init__(self, records: RecordStore, project_id: str, indexer: Indexer) -> None:
+    def __init__(self, records: RecordStore, blobs: BlobStore, project_id: str, indexer: Indexer) -> None:
+        self._blobs = blobs
         self._records = records
         self._project_id = project_id
         self._indexer = indexer
@@ -45,16 +46,16 @@ class Replica:
         self._tail = 0
         self._holds_erased = False
 
-    def load(self, blobs: BlobStore, log: Log, request_snapshot: Callable[[], None] | None) -> None:
+    def load(self, log: Log, request_snapshot: Callable[[], None] | None) -> None:
         key = snapshot_key(self._project_id, self._indexer.collection)
-        if snapshot := load_snapshot(blobs, key, self._indexer.version):
+        if snapshot := load_snapshot(self._blobs, key, self._indexer.version):
             index, position = snapshot
             entries = log.after(position["seq"] - 1)
             # After a restore of the table, a snapshot may come from a history that no longer happened.
             if next(entries, LogEntry()).commit == position["commit"]:
                 self._index, self.size_bytes = index, index.size_bytes
                 for entry in entries:
-                    self.note(entry, {})
+                    self.record_entry(entry, {})
                 return
         partition = record_key(self._project_id, self._indexer.collection, "").partition
         for batch in batched(self._records.range(partition), _BATCH_RECORDS):
@@ -64,7 +65,7 @@ class Replica:
             self._apply({record.key.sort: record.data for record in batch})
             self._tail += len(batch)
 
-    def note(self, entry: LogEntry, written: Mapping[Address, Json | None]) -> None:
+    def record_entry(self, entry: LogEntry, written: Mapping[Address, Json | None]) -> None:
         collection = self._indexer.collection
         changes = entry.changes(collection)
         self._tail += max(len(changes), 1)
@@ -92,13 +93,15 @@ class Replica:
     def when_snapshot_is_due(self, request_snapshot: Callable[[], None]) -> None:
         # A snapshot costs in proportion to the index, so a large one is written less often.
         if self._holds_erased or self._tail >= max(_LONG_TAIL, len(self._index.ids) // 100):
-            self.note_snapshot()
+            self.mark_snapshot_saved()
             request_snapshot()
 
-    def note_snapshot(self) -> None:
+    def mark_snapshot_saved(self) -> None:
         self._tail, self._holds_erased = 0, False
 
     def _apply(self, changes: Mapping[str, Json | None]) -> None:
         present = {id: data for id, data in changes.items() if data is not None}
-        self._index.update(list(self._indexer.documents(self._project_id, present)), removed=changes)
+        self._index.update(
+            list(self._indexer.documents(self._blobs, self._project_id, present)), removed=changes
+        )
         self.size_bytes = self._index.size_bytes

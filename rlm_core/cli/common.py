@@ -10,7 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from rlm_core.client.backend import Backend
-    from rlm_core.client.checkout_backend import Progress
+    from rlm_core.scanner.disk import Progress
     from rlm_core.settings import Settings
 
 DEFAULT_PORT = 3848
@@ -42,7 +42,8 @@ def port_from_environment() -> int:
 def connect(progress: Progress | None = None) -> Backend:
     """The backend that the settings name, with this disk in front of it. It closes when the command ends."""
     from rlm_core.client.backend import open_backend
-    from rlm_core.client.checkout_backend import CheckoutBackend, Disk
+    from rlm_core.client.checkout_backend import CheckoutBackend
+    from rlm_core.scanner.disk import Disk
 
     backend = open_backend(load_settings())
     click.get_current_context().call_on_close(backend.close)

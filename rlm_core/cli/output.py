@@ -11,7 +11,21 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from rlm_core.client.checkout_backend import Progress
+    from rlm_core.errors import RlmError
+    from rlm_core.scanner.disk import Progress
+
+# What a person types for the arguments whose names differ at a shell.
+_OPTION_NAMES = {
+    "query": "TEXT",
+    "user_request": "TEXT",
+    "project_name": "The project's name",
+    "remote_url": "--remote",
+    "expires_in_days": "--days",
+    "limits.calls": "--max-calls",
+    "limits.tokens": "--max-tokens",
+    "limits.cost_usd": "--max-cost",
+    "limits.seconds": "--max-seconds",
+}
 
 
 def print_json(value: object) -> None:
@@ -24,6 +38,11 @@ def print_json(value: object) -> None:
 def harmless(text: object) -> str:
     """Stored text without the control characters that would let it drive a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", str(text).replace("\r\n", "\n"))
+
+
+def error_text(error: RlmError) -> str:
+    problem = error.problem.replace(error.argument, _OPTION_NAMES.get(error.argument, error.argument), 1)
+    return harmless(f"{problem} {error.cli_advice or error.advice}".strip())
 
 
 def print_text(text: str) -> None:

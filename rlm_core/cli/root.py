@@ -8,7 +8,7 @@ import click
 
 from rlm_core.cli import commands
 from rlm_core.cli.common import load_settings
-from rlm_core.cli.wording import for_the_shell
+from rlm_core.cli.output import error_text
 from rlm_core.errors import RlmError
 
 
@@ -21,7 +21,7 @@ class _Root(click.Group):
         try:
             return super().invoke(ctx)
         except RlmError as error:
-            raise click.ClickException(for_the_shell(error)) from None
+            raise click.ClickException(error_text(error)) from None
 
 
 @click.group(cls=_Root, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

@@ -46,7 +46,9 @@ def store_path(
         with place.open("rb") as file:
             return store_stream(backend, file, name=name, project=project)
     except OSError as error:
-        raise InvalidInput(f"Can't read {storable(str(place))}: {error.strerror}. Check the path.") from None
+        raise InvalidInput(
+            f"Can't read {storable(str(place))}: {error.strerror}.", "Check the path."
+        ) from None
 
 
 def ask(
@@ -67,7 +69,7 @@ def ask(
     if sum(subject is not None for subject in (text, path, stream, handle, project)) != 1:
         raise InvalidInput("Give one thing to ask about: a text, a file or folder, a handle, or a project.")
     if max_depth and not deep:
-        raise InvalidInput("A depth only applies to a deep query. Ask for one, or leave the depth out.")
+        raise InvalidInput("A depth only applies to a deep query.", "Ask for one, or leave the depth out.")
     stored: Json = {}
     if text is not None:
         stored = store_text(backend, text)
@@ -143,7 +145,7 @@ def _store_folder(backend: Backend, folder: Path, name: str, project: str | None
             yield f"==> {path} <==\n{text.removesuffix(chr(10))}\n\n"
         if not packed:
             raise InvalidInput(
-                f"{name} has no text files that aren't ignored. Choose another folder, or a file."
+                f"{name} has no text files that aren't ignored.", "Choose another folder, or a file."
             )
 
     return _store(backend, files(), name, project) | {
@@ -157,7 +159,7 @@ def _decoded(stream: BinaryIO, name: str) -> Iterator[str]:
     first = True
     while raw := stream.read(MIB):
         if first and looks_binary(raw):
-            raise InvalidInput(f"{name} isn't text: it has NUL bytes. Unpack or convert it first.")
+            raise InvalidInput(f"{name} isn't text: it has NUL bytes.", "Unpack or convert it first.")
         first = False
         # Plain ASCII says nothing of the encoding, and a log may go on like that for megabytes.
         if decoder is None and raw.isascii() and b"\0" not in raw:

@@ -8,10 +8,11 @@ from typing import Any, Self
 from rlm_core.api import catalog
 from rlm_core.client import contexts
 from rlm_core.client.backend import open_backend
-from rlm_core.client.checkout_backend import CheckoutBackend, Disk
+from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.client.memories import title_and_summary
 from rlm_core.errors import InvalidInput
 from rlm_core.scanner import index_run
+from rlm_core.scanner.disk import Disk
 from rlm_core.settings import Settings
 from rlm_core.text import Json
 
@@ -35,7 +36,9 @@ class Client:
 
     def index(self, folder: StrPath = ".", *, project: str | None = None) -> Json:
         """Map a folder's files. `project` defaults to that folder's."""
-        return index_run.index_folder(self._backend, Disk(), Path(folder), project, index_run.Options(), None)
+        return index_run.index_folder(
+            self._backend.call, Disk(), Path(folder), project, index_run.Options(), None
+        )
 
     def find(self, request: str, *, project: str | None = None, limit: int = 10) -> Json:
         """Rank the files that a request touches."""

@@ -20,7 +20,7 @@ from rlm_core.errors import (
     RlmError,
     Unauthenticated,
     Unavailable,
-    error_from_code,
+    error_from_json,
 )
 from rlm_core.text import Json, shorten, storable, to_json
 
@@ -39,7 +39,11 @@ class RemoteBackend:
     def __init__(self, url: str, token: str | None) -> None:
         self._base = base_url(url)
         if token and not re.fullmatch(r"[!-~]+", token):
-            raise NotConfigured("RLM_TOKEN has spaces or other stray characters. Set it to the token alone.")
+            raise NotConfigured(
+                "RLM_TOKEN has spaces or other stray characters.",
+                "Set it to the token alone.",
+                argument="RLM_TOKEN",
+            )
         # Sent by each request that needs it. As a default of the client, it would go to presigned URLs too.
         self._authorization = {"authorization": f"Bearer {token}"} if token else {}
         agent = {"user-agent": f"rlm-memory/{metadata.version('rlm-memory')}"}
@@ -86,32 +90,36 @@ class RemoteBackend:
             return self._http.request(method, url, headers=headers, content=body)
         except _NOT_SENT as error:
             reason = shorten(str(error) or "timed out", 100)
-            raise _NotRun(f"Can't reach {host}: {reason}. Check RLM_URL and your network.") from None
+            raise _NotRun(f"Can't reach {host}: {reason}.", "Check RLM_URL and your network.") from None
         except httpx2.HTTPError as error:
             advice = "The call may have been carried out: look before you repeat it."
-            raise Unavailable(f"No reply came from {host} ({type(error).__name__}). {advice}") from None
+            raise Unavailable(f"No reply came from {host} ({type(error).__name__}).", advice) from None
 
     def _refusal(self, reply: httpx2.Response) -> RlmError:
         failure, status = _json_object(reply) or {}, reply.status_code
         if isinstance(failure.get("error"), str) and isinstance(failure.get("code"), str):
-            if failure["code"] == "not_found" and "/api/v1/NAME" in failure["error"]:
-                return NotConfigured(f"Nothing is served under {self._base}. Check the path in RLM_URL.")
-            return error_from_code(failure["code"], shorten(failure["error"], 2000))
+            if (failure["code"], failure.get("argument")) == ("not_found", "path"):
+                return NotConfigured(f"Nothing is served under {self._base}.", "Check the path in RLM_URL.")
+            return error_from_json({name: shorten(str(text), 2000) for name, text in failure.items()})
         # Anything else comes from a gateway, a proxy or some other site.
         if reply.is_redirect:
             target = shorten(reply.headers.get("location", "").partition("?")[0], 200)
-            return NotConfigured(f"{self._base} redirects to {target}. Set RLM_URL to the endpoint itself.")
+            return NotConfigured(
+                f"{self._base} redirects to {target}.", "Set RLM_URL to the endpoint itself."
+            )
         if status == 429:
-            return _NotRun("The endpoint is turning away requests: too many at once. Try again in a moment.")
+            return _NotRun(
+                "The endpoint is turning away requests: too many at once.", "Try again in a moment."
+            )
         if status == 413:
-            return LimitExceeded("A gateway refused the request as too large. Send less.")
+            return LimitExceeded("A gateway refused the request as too large.", "Send less.")
         if status in (401, 403):
             kind = Unauthenticated if status == 401 else Forbidden
-            return kind(f"A gateway in front of {self._base} refused the call ({status}). Check RLM_URL.")
+            return kind(f"A gateway in front of {self._base} refused the call ({status}).", "Check RLM_URL.")
         if status >= 500:
             advice = "The call may have been carried out: look before you repeat it."
-            return Unavailable(f"The endpoint failed or timed out ({status}). {advice}")
-        return NotConfigured(f"{self._base} is not an rlm-memory endpoint ({status}). Check RLM_URL.")
+            return Unavailable(f"The endpoint failed or timed out ({status}).", advice)
+        return NotConfigured(f"{self._base} is not an rlm-memory endpoint ({status}).", "Check RLM_URL.")
 
 
 def base_url(given: str) -> str:
@@ -150,7 +158,7 @@ def _json_object(reply: httpx2.Response) -> Json | None:
 def _chunks(body: BinaryIO, size_bytes: int) -> Iterator[bytes]:
     while size_bytes:
         if not (chunk := body.read(min(size_bytes, limits.MIB))):
-            raise InvalidInput("The file got shorter while it was being sent. Store it again.")
+            raise InvalidInput("The file got shorter while it was being sent.", "Store it again.")
         size_bytes -= len(chunk)
         yield chunk
 
@@ -159,4 +167,6 @@ def _storage_refusal(reply: httpx2.Response) -> RlmError:
     code = re.search(r"<Code>(\w+)</Code>", reply.text)
     is_passing = reply.status_code >= 500 or (code and code[1] == "RequestTimeout")
     kind = Unavailable if is_passing else Forbidden
-    return kind(f"The bucket refused the upload ({code[1] if code else reply.status_code}). Store it again.")
+    return kind(
+        f"The bucket refused the upload ({(code[1] if code else reply.status_code)}).", "Store it again."
+    )

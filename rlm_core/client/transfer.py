@@ -12,10 +12,10 @@ from typing import BinaryIO
 
 from rlm_core import limits
 from rlm_core.client.backend import Backend
-from rlm_core.client.checkout_backend import Progress
 from rlm_core.errors import Forbidden, LimitExceeded, Unavailable
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.scanner.checkout import checkout_of
+from rlm_core.scanner.disk import Progress
 from rlm_core.text import Json
 from rlm_core.transfer.exporter import EXPORTED
 from rlm_core.transfer.lines import VERSION, Skipped, label_of
@@ -36,7 +36,7 @@ def import_from(
     """Import a store or an export. `member` is whose data it becomes: by default, the caller's."""
     caller = backend.call("whoami", {})
     if caller["role"] != "admin" and member not in (None, caller["member"]):
-        raise Forbidden("Only an admin can import for another member. Leave out --member.")
+        raise Forbidden("Only an admin can import for another member.", "Leave out --member.")
     with _disk_errors("read"), closing(Staging()) as staging:
         source = (
             recognise(given, _subfolder_of)
@@ -94,8 +94,9 @@ class _Import:
                 raise
             self._refused.append(GLOBAL_ID if line["id"] == GLOBAL_ID else line["name"])
             return
+        reason = "your token can't add aliases" if is_limited else "it leads to another project here"
         for alias in project.pop("taken_aliases"):
-            self.skip(Skipped(f"{alias} of {project['name']}", "it leads to another project here"))
+            self.skip(Skipped(f"{alias} of {project['name']}", reason))
         here = {"project_id": project["project_id"]}
         after = ""
         while memories := self._staging.memories(number, after, limits.TRANSFER_PAGE_LINES):
@@ -208,7 +209,7 @@ class _Export:
 
     def _read(self, project_id: str, collection: str, which: Json) -> list[tuple[str, list[Json]]]:
         page = self._backend.call(
-            "export_records", {"project_id": project_id, "collection": collection} | which
+            "export_records", {"project_id": project_id, "collection": collection, "version": VERSION} | which
         )
         self._spool.put(project_id, collection, page["records"])
         self._records += len(page["records"])
@@ -229,7 +230,7 @@ def _opened(target: Path | BinaryIO) -> Iterator[BinaryIO]:
         return
     target = target.resolve()
     if not target.parent.is_dir():
-        raise Unavailable(f"Can't write {target}: its folder doesn't exist. Make it first.")
+        raise Unavailable(f"Can't write {target}: its folder doesn't exist.", "Make it first.")
     descriptor, unfinished = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -250,7 +251,9 @@ def _disk_errors(action: str) -> Iterator[None]:
     except OSError as error:
         advice = "Check the path, its permissions and the disk's free space."
         raise Unavailable(
-            f"Can't {action} {error.filename or 'the file'}: {error.strerror}. {advice}"
+            f"Can't {action} {error.filename or 'the file'}: {error.strerror}.", advice
         ) from None
     except sqlite3.OperationalError as error:
-        raise Unavailable(f"Can't use a temporary file: {error}. Set TMPDIR to a disk with room.") from None
+        raise Unavailable(
+            f"Can't use a temporary file: {error}.", "Set TMPDIR to a disk with room."
+        ) from None

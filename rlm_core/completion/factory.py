@@ -8,7 +8,7 @@ from rlm_core.settings import Settings
 def model_name(settings: Settings, *, sub: bool = False) -> str:
     if not settings.model:
         advice = "Set RLM_MODEL to a litellm name, as provider/model, and set that provider's key."
-        raise NotConfigured(f"No model is set. {advice}")
+        raise NotConfigured("No model is set.", advice)
     return (sub and settings.sub_model) or settings.model
 
 

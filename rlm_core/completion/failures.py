@@ -53,19 +53,19 @@ def explained(litellm: Any, error: Exception, model: str) -> Exception:
     ):
         return WindowExceeded(f"The text is too long for {model}. Send less, or set RLM_MODEL_WINDOW_TOKENS.")
     if status == 402 or (says(_NO_CREDIT) and _GOOGLE_RATE_LIMIT not in said):
-        return NotConfigured(f"The account for {model} is out of credit. Top it up with the provider.")
+        return NotConfigured(f"The account for {model} is out of credit.", "Top it up with the provider.")
     if status == 429:
         wait = float(asked[1]) if (asked := _GOOGLE_WAIT.search(said)) else _retry_after(error)
         return Transient(f"{model} is rate limited. Try later, or lower RLM_CONCURRENCY.", 10, wait)
     if status == 403 and says(_MODERATED):
-        return InvalidInput(f"The moderation of {model} refused the text. Leave it out or change model.")
+        return InvalidInput(f"The moderation of {model} refused the text.", "Leave it out or change model.")
     if status == 404 or says(_NO_MODEL):
         return NotConfigured(
-            f"The model {model!r} is unknown. Set RLM_MODEL to a litellm name, as provider/model."
+            f"The model {model!r} is unknown.", "Set RLM_MODEL to a litellm name, as provider/model."
         )
     if status in (401, 403) or says(_NO_KEY):
         advice = "Set its provider's key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY."
-        return NotConfigured(f"The key for {model} is missing or was refused. {advice}")
+        return NotConfigured(f"The key for {model} is missing or was refused.", advice)
     if says(_NO_CONNECTION):
         return Transient(f"Can't reach the provider of {model}. Check the network and RLM_API_BASE.", 3)
     if status >= 500:
@@ -74,10 +74,10 @@ def explained(litellm: Any, error: Exception, model: str) -> Exception:
         )
     if status >= 400:
         return InvalidInput(
-            f"{model} refused the request ({type(error).__name__}). Reword it or change model."
+            f"{model} refused the request ({type(error).__name__}).", "Reword it or change model."
         )
     return Unavailable(
-        f"The call to {model} failed ({type(error).__name__}). Set LITELLM_LOG=DEBUG to see why."
+        f"The call to {model} failed ({type(error).__name__}).", "Set LITELLM_LOG=DEBUG to see why."
     )
 
 

@@ -45,7 +45,7 @@ def load_litellm() -> Any:
         try:
             import litellm
         except ModuleNotFoundError:
-            raise NotConfigured("Calling a model needs litellm. Run `pip install litellm`.") from None
+            raise NotConfigured("Calling a model needs litellm.", "Run `pip install litellm`.") from None
         # It prints advice on stdout, which may be the MCP stream, and its logs can quote a request.
         litellm.suppress_debug_info = True
         # Its types for Gemini and Ollama make pydantic warn, at the first call.

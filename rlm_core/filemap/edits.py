@@ -120,10 +120,10 @@ def move(view: ProjectView, author: str, old: str, new: str) -> int:
     renames = {path: new + path.removeprefix(old) for path in _files_at(view, old)}
     if renames.keys() & renames.values():
         raise InvalidInput(
-            "That would move a file onto itself or another that is moving. Choose another new_path."
+            "That would move a file onto itself or another that is moving.", "Choose another new_path."
         )
     if old in renames and any(not entry.gone for entry in records.every_entry(view, f"{new}/")):
-        raise InvalidInput(f"{shorten(new, 120)!r} is a folder. End new_path with the file's name.")
+        raise InvalidInput(f"{shorten(new, 120)!r} is a folder.", "End new_path with the file's name.")
     limits.PATH_BYTES.check(
         max(len(path.encode()) for path in renames.values()), "Choose a shorter new_path."
     )
@@ -170,7 +170,9 @@ def _files_at(view: ProjectView, path: str) -> list[str]:
 
 
 def _not_mapped(path: str) -> NotFound:
-    return NotFound(f"{shorten(path, 120)!r} is not in the map. Check the path, or index the codebase again.")
+    return NotFound(
+        f"{shorten(path, 120)!r} is not in the map.", "Check the path, or index the codebase again."
+    )
 
 
 def erase_traces(view: ProjectView, author: str, memory_id: str) -> int:

@@ -8,6 +8,8 @@ from rlm_core import limits
 from rlm_core.text import Json
 
 FILES = "files"
+# Holds the commit that each repository was last scanned at.
+SCANS = "scans"
 
 TextField = Literal["description", "keywords", "component_type", "feature_area"]
 # In rising order: nobody overwrites the text of a writer to their right. An agent counts as a person.
@@ -28,7 +30,7 @@ class Commit(NamedTuple):
     subject: str
 
 
-class Edit(BaseModel, frozen=True, defer_build=True):
+class Edit(BaseModel, frozen=True, defer_build=True, extra="allow"):
     """A change that a member recorded."""
 
     date: str
@@ -39,7 +41,7 @@ class Edit(BaseModel, frozen=True, defer_build=True):
     request: str | None = None
 
 
-class Origin(BaseModel, frozen=True, defer_build=True):
+class Origin(BaseModel, frozen=True, defer_build=True, extra="allow"):
     """Where the text of a field came from."""
 
     writer: Writer = "scan"
@@ -57,7 +59,7 @@ class BlobRange(NamedTuple):
     length: int
 
 
-class FileEntry(BaseModel, frozen=True, defer_build=True):
+class FileEntry(BaseModel, frozen=True, defer_build=True, extra="allow"):
     path: str
     # When the entry, not the file, last changed.
     last_modified: str

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from rlm_core import limits
 from rlm_core.batches import batched
 from rlm_core.changelog.transaction import Transaction
+from rlm_core.changelog.view import RequestSnapshot
 from rlm_core.filemap import edits, records, search
 from rlm_core.filemap.entry import FILES, FileEntry
-from rlm_core.filemap.index_fields import FileIndexer
+from rlm_core.filemap.index_fields import INDEXER
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.memory.model import Memory
-from rlm_core.projects.view import ProjectView, RequestSnapshot
+from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import BlobStore
 from rlm_core.text import Json
 
@@ -20,8 +21,7 @@ _BULK_CHANGES = 100
 
 class FileMap:
     def __init__(self, blobs: BlobStore, request_snapshot: RequestSnapshot) -> None:
-        self.packs = WordStore(blobs)
-        self.indexer = FileIndexer(self.packs)
+        self._words = WordStore(blobs)
         self._request_snapshot = request_snapshot
 
     def entries(self, view: ProjectView, paths: Iterable[str]) -> dict[str, FileEntry]:
@@ -32,7 +32,7 @@ class FileMap:
         return {path: entry.hash for path, entry in self.entries(view, paths).items() if entry.hash}
 
     def top_files(self, view: ProjectView, limit: int) -> list[FileEntry]:
-        return search.main_files(view, self.indexer, limit)
+        return search.main_files(view, limit)
 
     def set_model_text(self, view: ProjectView, author: str, texts: Mapping[str, Json]) -> int:
         """Text fields by path. A person's text stays, and a path that isn't in the map is dropped."""
@@ -40,8 +40,8 @@ class FileMap:
 
     def erase_memory(self, view: ProjectView, author: str, memory: Memory) -> None:
         # A rerun finds no traces of a record of work, and still owes the snapshot.
-        if edits.erase_traces(view, author, memory.id) or memory.request:
-            view.save_snapshot(self.indexer)
+        if edits.erase_traces(view, author, memory.id) or memory.kind == "work":
+            view.save_snapshot(INDEXER)
 
     def after_writing(self, view: ProjectView, changes: int) -> None:
         if changes >= _BULK_CHANGES:
@@ -49,7 +49,7 @@ class FileMap:
 
     def sweep(self, view: ProjectView) -> int:
         """Delete the blobs of words that no entry names. Returns how many."""
-        return self.packs.sweep(
+        return self._words.sweep(
             view.id, {entry.words.blob for entry in records.every_entry(view) if entry.words}
         )
 
@@ -58,7 +58,7 @@ class FileMap:
     ) -> Iterator[tuple[FileEntry, Json | None]]:
         """Each entry with its words in place of the pointer to them, as `import_entries` takes it."""
         for batch in batched(entries, limits.SCAN_BATCH_FILES):
-            words = self.packs.read(view.id, {entry.path: entry.words for entry in batch if entry.words})
+            words = self._words.read(view.id, {entry.path: entry.words for entry in batch if entry.words})
             yield from ((entry.replace(words=None), words.get(entry.path)) for entry in batch)
 
     def import_entries(
@@ -74,7 +74,7 @@ class FileMap:
         for entry, _ in pairs:
             incoming[entry.path] = entry.absorbing(incoming.get(entry.path, entry))
         scanned = {path for path, entry in records.load(view, incoming).items() if entry.words}
-        places = self.packs.write(
+        places = self._words.write(
             view.id, {entry.path: words for entry, words in pairs if words and entry.path not in scanned}
         )
 

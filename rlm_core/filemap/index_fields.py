@@ -11,6 +11,7 @@ from rlm_core.filemap.request import endings_of
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.search.index import Document, Fields
 from rlm_core.search.words import count_words
+from rlm_core.storage.port import BlobStore
 from rlm_core.text import Json
 
 # Fields of terms.
@@ -29,13 +30,14 @@ class FileIndexer:
     collection = FILES
     version = 3
 
-    def __init__(self, packs: WordStore) -> None:
-        self._packs = packs
-
-    def documents(self, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
+    def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         entries = [FileEntry.model_validate(data) for data in records.values() if not data.get("gone")]
-        words = self._packs.read(project_id, {entry.path: entry.words for entry in entries if entry.words})
+        places = {entry.path: entry.words for entry in entries if entry.words}
+        words = WordStore(blobs).read(project_id, places)
         return (_document(entry, words.pop(entry.path, {}).get("words", {})) for entry in entries)
+
+
+INDEXER = FileIndexer()
 
 
 def _document(entry: FileEntry, body: Mapping[str, int]) -> Document:

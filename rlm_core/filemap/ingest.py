@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from rlm_core import limits
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.filemap import edits, records
-from rlm_core.filemap.entry import FILES, TEXT_FIELDS, Commit, FileEntry, Origin, Symbol
+from rlm_core.filemap.entry import FILES, SCANS, TEXT_FIELDS, Commit, FileEntry, Origin, Symbol
 from rlm_core.filemap.protocol import SCANNER_VERSION, KnownFile, Revision, ScannedFile
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.memory.staleness import notice_files
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json
 
-# Holds a Revision for each tree.
-SCANS = "scans"
 _PAGE_ENTRIES = 2000
 
 
@@ -50,11 +48,10 @@ def _known(data: Json) -> KnownFile:
 
 @dataclass(frozen=True)
 class Scan:
-    """Memories hear of each change before the map does, since a rerun sends only what the map lacks."""
+    """Memories are marked before the map is changed, since a rerun sends only what the map lacks."""
 
     view: ProjectView
     author: str
-    packs: WordStore
     tree: str
     on_default_branch: bool
     scanner: int = SCANNER_VERSION
@@ -67,7 +64,8 @@ class Scan:
         """Returns how many memories became stale."""
         scanned = {file.path: file for file in files}
         stale = self._notice({path: file.hash for path, file in scanned.items()})
-        places = self.packs.write(self.view.id, {path: {"words": f.words} for path, f in scanned.items()})
+        words = {path: {"words": file.words} for path, file in scanned.items()}
+        places = WordStore(self.view.blobs).write(self.view.id, words)
 
         def change(tx: Transaction, path: str, before: FileEntry | None) -> FileEntry | None:
             if (

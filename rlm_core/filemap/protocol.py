@@ -5,9 +5,9 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, Field
 
 from rlm_core import limits
-from rlm_core.errors import InvalidInput, NewerFormat
+from rlm_core.errors import NewerFormat
 
-# Raised when the shapes here change, so that client and server must agree.
+# Raised when a server of the last format would lose what a scan sends. A server reads every older format.
 SCAN_FORMAT = 1
 # Raised when the scanner learns something new, so that unchanged files are read again.
 SCANNER_VERSION = 1
@@ -17,7 +17,7 @@ _Short = Annotated[str, Field(max_length=limits.NAME_CHARS)]
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
 
 
-class ScannedFile(BaseModel, frozen=True, defer_build=True, extra="forbid"):
+class ScannedFile(BaseModel, frozen=True, defer_build=True):
     path: str
     hash: _Short
     description: _Short
@@ -31,7 +31,7 @@ class ScannedFile(BaseModel, frozen=True, defer_build=True, extra="forbid"):
     words: dict[str, _Count] = Field(max_length=limits.FILE_WORDS)
 
 
-class Revision(BaseModel, frozen=True, defer_build=True, extra="forbid"):
+class Revision(BaseModel, frozen=True, defer_build=True):
     """The commit of the default branch that a repository was last scanned at."""
 
     commit: str = Field(pattern="^[0-9a-f]+$", max_length=limits.NAME_CHARS)
@@ -55,6 +55,4 @@ class KnownFile(NamedTuple):
 
 def require_format(scan_format: int) -> None:
     if scan_format > SCAN_FORMAT:
-        raise NewerFormat("Your `rlm` scans in a newer format than this server reads. Upgrade the server.")
-    if scan_format < SCAN_FORMAT:
-        raise InvalidInput("Your `rlm` scans in an older format than this server reads. Upgrade rlm-memory.")
+        raise NewerFormat("Your `rlm` scans in a newer format than this server reads.", "Upgrade the server.")

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlm_core.changelog.replica import Indexer
 from rlm_core.filemap import records
 from rlm_core.filemap.entry import FILES, FileEntry, Symbol
-from rlm_core.filemap.index_fields import AREA, PRODUCT, SYMBOLS, TEXT, TYPE, WORK
+from rlm_core.filemap.index_fields import AREA, INDEXER, PRODUCT, SYMBOLS, TEXT, TYPE, WORK
 from rlm_core.filemap.ranking import Ranking, activity
 from rlm_core.filemap.reasons import Explainer
 from rlm_core.filemap.request import Request
@@ -44,11 +43,9 @@ class Page(NamedTuple):
     total: int
 
 
-def find(
-    view: ProjectView, indexer: Indexer, text: str, limit: int, filters: Filters, offset: int = 0
-) -> Page:
+def find(view: ProjectView, text: str, limit: int, filters: Filters, offset: int = 0) -> Page:
     request = Request.parse(text)
-    with view.index(indexer) as index:
+    with view.index(INDEXER) as index:
         ranking = Ranking(index, request)
         scores = ranking.scores() * filters.passes(index)
         paths = _best_paths(index, scores, offset + limit)[offset:]
@@ -69,16 +66,16 @@ def _best_paths(index: Index, scores: Array, limit: int) -> list[str]:
     return [path for _, path in ranked[:limit]]
 
 
-def browse(view: ProjectView, indexer: Indexer, limit: int, filters: Filters, offset: int = 0) -> Page:
-    with view.index(indexer) as index:
+def browse(view: ProjectView, limit: int, filters: Filters, offset: int = 0) -> Page:
+    with view.index(INDEXER) as index:
         paths = sorted(index.ids[row] for row in np.flatnonzero(filters.passes(index)))
     entries = records.load_live(view, paths[offset : offset + limit]).values()
     return Page([Hit(entry, "", entry.symbols) for entry in entries], len(paths))
 
 
-def main_files(view: ProjectView, indexer: Indexer, limit: int) -> list[FileEntry]:
+def main_files(view: ProjectView, limit: int) -> list[FileEntry]:
     """Product code first, the largest and most worked on at the top."""
-    with view.index(indexer) as index:
+    with view.index(INDEXER) as index:
         scores = (
             1 + 3 * index.column(PRODUCT) + activity(index) + np.tanh(index.column(SYMBOLS) / 100)
         ) * index.alive
@@ -86,14 +83,14 @@ def main_files(view: ProjectView, indexer: Indexer, limit: int) -> list[FileEntr
     return list(records.load_live(view, paths).values())
 
 
-def label_counts(view: ProjectView, indexer: Indexer, name: str, filters: Filters) -> dict[str, int]:
-    with view.index(indexer) as index:
+def label_counts(view: ProjectView, name: str, filters: Filters) -> dict[str, int]:
+    with view.index(INDEXER) as index:
         return index.label_counts(name, filters.passes(index))
 
 
-def mentions(view: ProjectView, indexer: Indexer, text: str) -> bool:
+def mentions(view: ProjectView, text: str) -> bool:
     """Whether one file has every word of `text`, in its content, path or description."""
-    with view.index(indexer) as index:
+    with view.index(INDEXER) as index:
         held = index.alive.copy()
         for term in query_terms(text):
             rows = [index.postings(field, [term]).rows for field in (TEXT, WORK)]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from rlm_core.completion.factory import model_name
 from rlm_core.completion.port import Message, Model, NoReply, Price, Provider, Reply, Request, WindowExceeded
 from rlm_core.completion.tokens import most_request_tokens
-from rlm_core.errors import NotConfigured, RlmError, error_from_code
+from rlm_core.errors import NotConfigured, RlmError, error_from_json
 from rlm_core.jobs.budget import Amount, Budget, BudgetSpent
 from rlm_core.jobs.cancellation import Halt
 from rlm_core.jobs.journal import Journal
@@ -118,7 +118,7 @@ class ModelCalls:
                     actual = Amount(calls=1)
                 if isinstance(error, NotConfigured):
                     raise
-                outcome = {"error": str(error), "code": _code(error)}
+                outcome = error.to_json() | {"code": _code(error)}
             if self._journal:
                 self._journal.record(key, outcome)
             return outcome
@@ -168,4 +168,4 @@ def _code(error: RlmError) -> str:
 
 def _rebuilt(outcome: Json) -> RlmError:
     kind = _OWN_CODES.get(outcome["code"])
-    return kind(outcome["error"]) if kind else error_from_code(outcome["code"], outcome["error"])
+    return kind(outcome["error"]) if kind else error_from_json(outcome)

@@ -20,7 +20,7 @@ UNFINISHED = "jobs/unfinished"
 Status = Literal["queued", "running", "done", "partial", "failed", "cancelled"]
 
 
-class Job(BaseModel, frozen=True):
+class Job(BaseModel, frozen=True, extra="allow"):
     id: str
     kind: str
     title: str

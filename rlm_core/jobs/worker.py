@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 def failed(job: Job, error: RlmError) -> Job:
-    return job.ended("failed", {"code": error.code, "message": str(error)})
+    return job.ended("failed", error.to_json() | {"message": str(error)})
 
 
 class Worker:
@@ -113,7 +113,7 @@ class Worker:
         try:
             if job.kind not in self._handlers:
                 raise NewerFormat(
-                    f"This release can't run a job of the kind {job.kind!r}. Upgrade rlm-memory."
+                    f"This release can't run a job of the kind {job.kind!r}.", "Upgrade rlm-memory."
                 )
             result = self._handlers[job.kind](run)
         except Exception as error:
@@ -145,7 +145,7 @@ def _claimed(job: Job) -> Job | None:
     job = job.without_worker()
     if job.crashes > JOB_CRASHES:
         return failed(
-            job, Unavailable(f"The job's worker died {job.crashes} times. Check its memory and logs.")
+            job, Unavailable(f"The job's worker died {job.crashes} times.", "Check its memory and logs.")
         )
     return job.changed(status="running", epoch=job.epoch + 1, lease_until=clock.now() + LEASE_SECONDS)
 
@@ -160,7 +160,7 @@ def _reportable(job: Job, error: Exception) -> RlmError:
     # Where, but not the message, which may quote a user's text.
     where = "".join(traceback.format_tb(error.__traceback__))
     logger.error("Job %s failed with %s\n%s", job.id, type(error).__name__, where)
-    return RlmError(f"The job failed unexpectedly. Look for {job.id} in the server's log.")
+    return RlmError("The job failed unexpectedly.", f"Look for {job.id} in the server's log.")
 
 
 @contextmanager

@@ -30,7 +30,7 @@ def check_fits(source: Source, launcher: Launcher, memory_mib: int) -> None:
 
 
 def out_of_memory() -> LimitExceeded:
-    return LimitExceeded("The kernel ran out of memory for this context. Raise RLM_SANDBOX_MEMORY_MIB.")
+    return LimitExceeded("The kernel ran out of memory for this context.", "Raise RLM_SANDBOX_MEMORY_MIB.")
 
 
 def pieces(source: Source) -> Iterator[str]:

@@ -42,13 +42,13 @@ class DockerLauncher(FramedLauncher):
             return ProcessLink(command, env=env, clean_up=partial(_remove, container, env))
         except FileNotFoundError:
             advice = "Install Docker, or set RLM_SANDBOX to monty."
-            raise NotConfigured(f"The docker command is not on the PATH. {advice}") from None
+            raise NotConfigured("The docker command is not on the PATH.", advice) from None
         except OSError as error:
             raise self._start_failure(str(error)) from None
 
     def _start_failure(self, reason: str) -> RlmError:
         advice = "Check that Docker is running, and that RLM_SANDBOX_IMAGE has Python 3.10 or later."
-        return Unavailable(f"The docker kernel did not start: {reason}. {advice}")
+        return Unavailable(f"The docker kernel did not start: {reason}.", advice)
 
 
 def _remove(container: str, env: Mapping[str, str]) -> None:

@@ -7,13 +7,15 @@ from rlm_core.settings import Settings
 
 def open_launcher(settings: Settings) -> Launcher:
     if settings.sandbox == "off":
-        raise NotConfigured("Running code is turned off. Set RLM_SANDBOX to monty, local, docker or modal.")
+        raise NotConfigured(
+            "Running code is turned off.", "Set RLM_SANDBOX to monty, local, docker or modal."
+        )
     try:
         return _launcher(settings)
     except ModuleNotFoundError as error:
         advice = "Install it, or set RLM_SANDBOX to another kernel."
         raise NotConfigured(
-            f"The {settings.sandbox} kernel needs the package {error.name}. {advice}"
+            f"The {settings.sandbox} kernel needs the package {error.name}.", advice
         ) from None
 
 

@@ -34,7 +34,7 @@ class LocalLauncher(FramedLauncher):
     def _open(self) -> Link:
         if sys.platform == "win32":
             raise NotConfigured(
-                "The local kernel doesn't run on Windows. Set RLM_SANDBOX to monty or docker."
+                "The local kernel doesn't run on Windows.", "Set RLM_SANDBOX to monty or docker."
             )
         command = [_python(), "-S", *python_arguments(self._settings.sandbox_memory_mib)]
         try:
@@ -47,7 +47,9 @@ class LocalLauncher(FramedLauncher):
             raise self._start_failure(str(error)) from None
 
     def _start_failure(self, reason: str) -> RlmError:
-        return Unavailable(f"The local kernel did not start: {reason}. Set RLM_SANDBOX to monty or docker.")
+        return Unavailable(
+            f"The local kernel did not start: {reason}.", "Set RLM_SANDBOX to monty or docker."
+        )
 
 
 def _python() -> str:

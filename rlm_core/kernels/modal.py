@@ -105,12 +105,12 @@ class ModalLauncher(FramedLauncher):
     def _refusal(self, died: Died) -> RlmError:
         if isinstance(died.__cause__, modal.exception.AuthError):
             advice = "Set MODAL_TOKEN_ID and MODAL_TOKEN_SECRET, or set RLM_SANDBOX to monty."
-            return NotConfigured(f"The Modal token is missing or was refused. {advice}")
+            return NotConfigured("The Modal token is missing or was refused.", advice)
         return self._start_failure(str(died))
 
     def _start_failure(self, reason: str) -> RlmError:
         return Unavailable(
-            f"The modal kernel did not start: {reason}. Try again, or set RLM_SANDBOX to monty."
+            f"The modal kernel did not start: {reason}.", "Try again, or set RLM_SANDBOX to monty."
         )
 
 

@@ -62,7 +62,7 @@ class MontyLauncher:
         except monty.MontyError as error:
             if isinstance(error.exception(), MemoryError):
                 raise out_of_memory() from None
-            raise Unavailable(f"The monty kernel did not start: {error}. Try again.") from None
+            raise Unavailable(f"The monty kernel did not start: {error}.", "Try again.") from None
         return interpreter
 
 
@@ -91,7 +91,7 @@ class _Monty:
                 self._session = stack.enter_context(pool.checkout(limits=limits, os_policy={"sleep": "zero"}))
                 self._held = stack.pop_all()
         except (OSError, RuntimeError) as error:
-            raise Unavailable(f"Can't start monty: {error}. Reinstall pydantic-monty.") from None
+            raise Unavailable(f"Can't start monty: {error}.", "Reinstall pydantic-monty.") from None
         self._source, self._born = source, time.monotonic()
         self._pid = self._session.worker_pid
         self._host_failure: BaseException | None = None

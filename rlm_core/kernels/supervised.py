@@ -165,7 +165,7 @@ class SupervisedKernel:
     def _claim(self) -> None:
         with self._handover:
             if self._closed:
-                raise Unavailable("This kernel is closed. Start another.")
+                raise Unavailable("This kernel is closed.", "Start another.")
             self._running = True
 
     def _release(self) -> None:

@@ -21,9 +21,10 @@ from rlm_core.api import catalog
 from rlm_core.api.operation import Operation
 from rlm_core.api.schema import input_schema
 from rlm_core.client.backend import Backend
-from rlm_core.client.checkout_backend import CheckoutBackend, Disk, Progress
+from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.errors import NotFound, RlmError
 from rlm_core.mcp.results import bounded, to_markdown
+from rlm_core.scanner.disk import Disk, Progress
 from rlm_core.text import Json, to_json
 
 logger = logging.getLogger(__name__)

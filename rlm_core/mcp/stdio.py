@@ -10,10 +10,10 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from rlm_core.client.backend import open_backend
-from rlm_core.client.checkout_backend import Disk
 from rlm_core.client.local import LocalBackend
 from rlm_core.mcp.server import Connection, build_server
 from rlm_core.mcp.stdin import next_message, take_stdin
+from rlm_core.scanner.disk import Disk
 from rlm_core.settings import Settings
 
 

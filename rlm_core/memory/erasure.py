@@ -1,15 +1,17 @@
 """Purging: a memory goes from its history, links, digests and snapshot. An interrupted purge can be rerun."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from rlm_core import limits
 from rlm_core.batches import batched
+from rlm_core.changelog.collection import Collection
 from rlm_core.changelog.transaction import Transaction, record_key
 from rlm_core.memory import records
 from rlm_core.memory.index_fields import INDEXER, tagged
-from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Memory
+from rlm_core.memory.lifecycle import follow_links
+from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Memory, is_counted
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.overflow import blob_prefix, sort_key_of
 from rlm_core.storage.port import Delete, Key, RecordStore
@@ -18,25 +20,35 @@ _BATCH = limits.COMMIT_RECORDS - 1
 
 
 def erase(
-    store: RecordStore, view: ProjectView, global_view: ProjectView, author: str, memory: Memory
+    store: RecordStore,
+    view: ProjectView,
+    global_view: ProjectView,
+    author: str,
+    memory: Memory,
+    collections: Sequence[Collection],
 ) -> None:
+    # Each collection that may hold a trace of it, with the prefix of the ids to delete there.
+    traces = {
+        each.name: memory.id + "#" if each.purge == "by_id" else "" for each in collections if each.purge
+    }
     with view.index(INDEXER) as index:
         related = [*tagged(index, f"task:{memory.id}"), *(link.id for link in memory.links)]
-    for ids in batched(dict.fromkeys(related), _BATCH):
+    for ids in batched(dict.fromkeys(related), _BATCH // 2):
         view.commit(author, partial(_detach, memory.id, ids))
     with _clearing_stray_blobs(store, view):
-        _erase_records(view, global_view, author, memory)
+        _erase_records(view, global_view, author, memory.id, traces)
     view.save_snapshot(INDEXER)
 
 
-def _erase_records(view: ProjectView, global_view: ProjectView, author: str, memory: Memory) -> None:
+def _erase_records(
+    view: ProjectView, global_view: ProjectView, author: str, memory_id: str, traces: dict[str, str]
+) -> None:
     # The record goes last, so that a rerun can find it, and only if nothing new was derived meanwhile.
     while True:
-        delete_all(view, author, VERSIONS, f"{memory.id}#")
-        # A digest may paraphrase it, and digests are built on digests. The schedule writes them anew.
-        for holder in (view, global_view):
-            delete_all(holder, author, DIGESTS)
-        if view.commit(author, partial(_delete, view, memory.id)):
+        for collection, prefix in traces.items():
+            delete_all(view, author, collection, prefix)
+        delete_all(global_view, author, DIGESTS)
+        if view.commit(author, partial(_delete, view, memory_id, traces)):
             break
     delete_all(global_view, author, DIGESTS)
 
@@ -56,11 +68,11 @@ def _clearing_stray_blobs(store: RecordStore, view: ProjectView) -> Iterator[Non
     seq = view.head.seq
     yield
     if view.head.seq > seq:
-        # Homes are small, where the records themselves are known to be large.
-        homes = {key: records.location_key(key.sort.partition("#")[0]) for key in written_for.values()}
-        found = store.get_many(homes.values())
-        homeless = {key for key, home in homes.items() if home not in found}
-        unused = homeless - store.get_many(homeless).keys()
+        # Location records are small, where the records themselves are known to be large.
+        locations = {key: records.location_key(key.sort.partition("#")[0]) for key in written_for.values()}
+        found = store.get_many(locations.values())
+        unlocated = {key for key, location in locations.items() if location not in found}
+        unused = unlocated - store.get_many(unlocated).keys()
         for blob_key in (blob_key for blob_key, key in written_for.items() if key in unused):
             view.blobs.delete(blob_key)
 
@@ -77,15 +89,18 @@ def delete_all(view: ProjectView, author: str, collection: str, prefix: str = ""
 def _detach(memory_id: str, ids: list[str], tx: Transaction) -> None:
     for other in records.load_many(tx, ids):
         links = [link for link in other.links if link.id != memory_id]
-        records.replace(tx, other, links=links, task_id=None if other.task_id == memory_id else other.task_id)
+        task_id = None if other.task_id == memory_id else other.task_id
+        detached = records.replace(tx, other, links=links, task_id=task_id)
+        if memory_id in other.successors:
+            follow_links(tx, detached)
 
 
-def _delete(view: ProjectView, memory_id: str, tx: Transaction) -> bool:
-    if any(view.range(VERSIONS, prefix=f"{memory_id}#", limit=1)) or any(view.range(DIGESTS, limit=1)):
+def _delete(view: ProjectView, memory_id: str, traces: dict[str, str], tx: Transaction) -> bool:
+    if any(any(view.range(collection, prefix=prefix, limit=1)) for collection, prefix in traces.items()):
         return False
-    for memory in records.load_many(tx, [memory_id]):
+    if data := tx.get(MEMORIES, memory_id):
         tx.delete(MEMORIES, memory_id)
         tx.also(Delete(records.location_key(memory_id)))
-        tx.totals["memories"] -= memory.level == "atomic"
+        tx.totals["memories"] -= is_counted(data)
         tx.erased = True
     return True

@@ -10,6 +10,7 @@ from rlm_core.memory.model import MEMORIES, Memory, MemoryType, Status
 from rlm_core.search.index import Document, Index
 from rlm_core.search.segment import Array
 from rlm_core.search.words import text_terms
+from rlm_core.storage.port import BlobStore
 from rlm_core.text import Json, shorten
 
 TEXT, TAGS = "text", "tags"
@@ -21,10 +22,11 @@ _MONTHS = "January February March April May June July August September October N
 
 class MemoryIndexer:
     collection = MEMORIES
-    version = 2
+    version = 3
 
-    def documents(self, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
-        return (_document(Memory.model_validate(data)) for data in records.values())
+    def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
+        memories = map(Memory.model_validate, records.values())
+        return (_document(memory) for memory in memories if memory.kind != "system")
 
 
 INDEXER = MemoryIndexer()
@@ -36,7 +38,7 @@ def _document(memory: Memory) -> Document:
         "status": _STATUSES.index(memory.status),
         "importance": memory.importance,
         "stale": bool(memory.stale_files),
-        "work": bool(memory.request),
+        "work": memory.kind == "work",
         "done": memory.task_status == "done",
         "author": zlib.crc32(memory.author.encode()),
         # Orders memories of the same instant alike in every process.
@@ -62,7 +64,7 @@ def searchable_terms(memory: Memory) -> dict[str, int]:
 def _tags(memory: Memory) -> Iterator[str]:
     yield from (f"by:{memory.author}", f"by:{memory.updated_by}")
     yield from (f"file:{path}" for path in memory.paths)
-    if not memory.request:
+    if memory.kind != "work":
         yield from (f"about:{path}" for path in memory.paths)
     if memory.task_id:
         yield f"task:{memory.task_id}"

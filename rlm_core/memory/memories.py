@@ -1,24 +1,28 @@
 """Writing, revising, linking and forgetting memories."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rlm_core.access.caller import Caller
+from rlm_core.changelog.collection import Collection
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import Conflict, InvalidInput, NotFound
 from rlm_core.memory import records
 from rlm_core.memory.erasure import erase
 from rlm_core.memory.index_fields import INDEXER, has_type, tagged
+from rlm_core.memory.lifecycle import set_link, set_status
 from rlm_core.memory.model import (
+    INDEX_RUN_TITLE,
     MEMORIES,
     VERSIONS,
     AtomicType,
     FileRef,
+    Kind,
     Memory,
     Relation,
     default_importance,
+    index_run_id,
     new_id,
     version_id,
 )
@@ -38,6 +42,7 @@ EraseTraces = Callable[[ProjectView, str, Memory], object]
 class Draft:
     title: str
     summary: str
+    kind: Kind = "note"
     memory_type: AtomicType = "fact"
     content: str | None = None
     request: str | None = None
@@ -58,7 +63,14 @@ class Remembered(NamedTuple):
 
 
 class Memories:
-    def __init__(self, store: RecordStore, projects: Projects, erase_traces: EraseTraces) -> None:
+    def __init__(
+        self,
+        store: RecordStore,
+        projects: Projects,
+        collections: Sequence[Collection],
+        erase_traces: EraseTraces,
+    ) -> None:
+        self._collections = collections
         self._store = store
         self._projects = projects
         self._erase_traces = erase_traces
@@ -74,34 +86,34 @@ class Memories:
         fields |= {"id": new_id(draft.memory_type), "files": _file_refs(draft.files, hashes)}
         if draft.importance is None:
             fields["importance"] = default_importance(draft.memory_type)
-        said = Memory(author="", updated_by="", created_at="", updated_at="", **fields).fingerprint
+        fingerprint = Memory(author="", updated_by="", created_at="", updated_at="", **fields).fingerprint
 
         def plan(tx: Transaction) -> tuple[Memory, bool]:
             require_task(view, draft.task_id)
             with view.index(INDEXER) as index:
-                same = tagged(index, f"says:{said}")[:1]
+                same = tagged(index, f"says:{fingerprint}")[:1]
             tx.prefetch((MEMORIES, id) for id in [*same, *filter(None, [older_id])])
             memory = records.load(tx, same[0]) if same else records.create(tx, **fields)
             # Saying it again is saying that it holds for the files as they are now.
             if memory.stale_files:
                 memory = records.revise(tx, memory, {"files": fields["files"]})
             if older_id and older_id != memory.id:
-                _link(tx, memory.id, older_id, "supersedes")
+                set_link(tx, memory.id, older_id, "supersedes")
             return memory, bool(same)
 
         memory, duplicate = view.commit(caller.member, plan)
         # A writer who says what this replaces has looked already.
-        similar = [] if duplicate or older_id or draft.request else ids_like(view, memory, SIMILAR)
+        similar = [] if duplicate or older_id or draft.kind != "note" else ids_like(view, memory, SIMILAR)
         return Remembered(memory, duplicate, records.load_many(view, similar), redactor.kinds)
 
-    def note_index_run(self, caller: Caller, view: ProjectView, summary: str) -> str:
-        """One memory a project says how it was last indexed, so that scans don't bury the team's notes."""
-        memory_id = "mem_" + hashlib.sha256(f"index {view.id}".encode()).hexdigest()[:16]
+    def record_index_run(self, caller: Caller, view: ProjectView, summary: str) -> str:
+        """The tool promises a memory's id. A project has one such record, which no search shows."""
+        memory_id = index_run_id(view.id)
 
         def plan(tx: Transaction) -> None:
             if not (found := records.load_many(tx, [memory_id])):
-                fields = {"memory_type": "fact", "title": "Codebase indexed", "source": "rlm_index_codebase"}
-                records.create(tx, id=memory_id, summary=summary, importance=0.1, **fields)
+                fields = {"memory_type": "fact", "title": INDEX_RUN_TITLE, "source": "rlm_index_codebase"}
+                records.create(tx, id=memory_id, kind="system", summary=summary, importance=0.1, **fields)
             elif found[0].summary != summary:
                 records.replace(tx, found[0], summary=summary, updated_by=tx.author, updated_at=tx.at)
 
@@ -110,8 +122,8 @@ class Memories:
 
     def project_of(self, caller: Caller, memory_id: str) -> ProjectView:
         """The project that holds a memory. One that the caller can't see is as good as none."""
-        home = self._store.get(records.location_key(memory_id))
-        project_id = home.data["project_id"] if home else ""
+        location = self._store.get(records.location_key(memory_id))
+        project_id = location.data["project_id"] if location else ""
         if project_id != GLOBAL_ID and not (project_id and caller.sees(project_id)):
             raise records.unknown_memory(memory_id)
         return self._projects.view(project_id)
@@ -143,12 +155,13 @@ class Memories:
             if confirms:
                 paths = wanted.get("files", memory.paths)
                 wanted["files"] = _file_refs(paths, hashes(paths))
-            revised = records.revise(tx, memory, wanted)
+            revised = set_status(tx, memory, wanted.pop("status", memory.status), wanted)
             # A resent edit finds its own result, and is no conflict.
-            if version not in (None, memory.version) and revised is not memory:
+            if version not in (None, memory.version) and revised.version != memory.version:
                 raise Conflict(
-                    f"{memory.updated_by} has changed this memory: it is at version {memory.version}, not "
-                    f"{version}. Read it again with get_memory_detail, then retry."
+                    f"{memory.updated_by} has changed this memory: it is at "
+                    f"version {memory.version}, not {version}.",
+                    "Read it again with get_memory_detail, then retry.",
                 )
             return revised
 
@@ -158,28 +171,20 @@ class Memories:
         view = self.project_for_writing(caller, from_id)
         if self.project_of(caller, to_id).id != view.id:
             raise InvalidInput(
-                "Those memories are in different projects. Mention the other's id in the text."
+                "Those memories are in different projects.", "Mention the other's id in the text."
             )
-        if remove:
-            view.commit(
-                caller.member, lambda tx: records.set_link(tx, from_id, to_id, relation, present=False)
-            )
-        else:
-            view.commit(caller.member, lambda tx: _link(tx, from_id, to_id, relation))
+        view.commit(caller.member, lambda tx: set_link(tx, from_id, to_id, relation, present=not remove))
 
     def archive(self, caller: Caller, memory_id: str) -> Memory:
         view = self.project_for_writing(caller, memory_id)
-        archived = {"status": "archived"}
-        return view.commit(
-            caller.member, lambda tx: records.revise(tx, records.load(tx, memory_id), archived)
-        )
+        return view.commit(caller.member, lambda tx: set_status(tx, records.load(tx, memory_id), "archived"))
 
     def purge(self, caller: Caller, memory_id: str) -> None:
         caller.require("admin")
         view = self.project_for_writing(caller, memory_id)
         memory = records.load(view, memory_id)
         self._erase_traces(view, caller.member, memory)
-        erase(self._store, view, self._projects.global_view(), caller.member, memory)
+        erase(self._store, view, self._projects.global_view(), caller.member, memory, self._collections)
         # SQLite keeps deleted text in its write-ahead log until this.
         self._store.clear_expired()
 
@@ -208,21 +213,8 @@ def require_task(view: ProjectView, task_id: str | None) -> None:
             row = index.row_of.get(task_id)
             if row is None or not has_type(index, "task_summary", slice(row, row + 1))[0]:
                 advice = "Use a summary_id from upsert_task_summary, or leave it out."
-                raise NotFound(f"No task in this project has the id {shorten(task_id, 60)!r}. {advice}")
+                raise NotFound(f"No task in this project has the id {shorten(task_id, 60)!r}.", advice)
 
 
 def _file_refs(paths: Iterable[str], hashes: Mapping[str, str]) -> list[FileRef]:
     return [FileRef(path=path, hash=hashes.get(path)) for path in dict.fromkeys(paths)]
-
-
-def _link(tx: Transaction, from_id: str, to_id: str, relation: Relation) -> None:
-    if from_id == to_id:
-        raise InvalidInput("A memory can't be linked to itself. Give two different ids.")
-    newer = records.load(tx, from_id)
-    is_new = not any(
-        (link.relation, link.direction, link.id) == (relation, "out", to_id) for link in newer.links
-    )
-    # This also rules out a circle, in which every memory would be hidden.
-    if relation == "supersedes" and is_new and newer.status != "active":
-        raise InvalidInput(f"{from_id} is {newer.status}, so it can't supersede another. Restore it first.")
-    records.set_link(tx, from_id, to_id, relation, present=True)

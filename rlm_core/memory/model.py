@@ -1,10 +1,10 @@
-"""A memory as it is stored. Summaries are memories too, higher in the tree."""
+"""A memory as it is stored. Summaries are memories too. Each model keeps the fields that it doesn't know."""
 
 import hashlib
 import secrets
 from typing import Literal, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from rlm_core.text import Json, to_json
 
@@ -15,22 +15,26 @@ DIGESTS = "digests"
 
 AtomicType = Literal["decision", "fact", "gotcha", "command", "link", "convention"]
 MemoryType = Literal[AtomicType, "global_summary", "project_summary", "task_summary"]
+# note: what someone chose to write down. document: a section of the repository's own records or rules.
+# work: the record of a change. system: the record of an index run.
+Kind = Literal["note", "document", "work", "system"]
 Status = Literal["active", "archived", "superseded"]
 TaskStatus = Literal["open", "blocked", "done"]
 Relation = Literal["related_to", "depends_on", "affects", "caused_by", "supersedes", "references"]
 
 ATOMIC_TYPES: tuple[AtomicType, ...] = get_args(AtomicType)
+INDEX_RUN_TITLE = "Codebase indexed"
 _IMPORTANCE = {"decision": 0.8, "gotcha": 0.7, "convention": 0.7, "fact": 0.5, "command": 0.5, "link": 0.4}
 
 
-class FileRef(BaseModel, frozen=True):
+class FileRef(BaseModel, frozen=True, extra="allow"):
     path: str
     # The file's content when the memory was written or last confirmed. None until a scan has seen it.
     hash: str | None = None
     state: Literal["changed", "gone"] | None = None
 
 
-class Link(BaseModel, frozen=True):
+class Link(BaseModel, frozen=True, extra="allow"):
     """Both ends hold a link: `out` on the one it starts from, `in` on the other."""
 
     relation: Relation
@@ -39,13 +43,14 @@ class Link(BaseModel, frozen=True):
     metadata: Json | None = None
 
 
-class Memory(BaseModel, frozen=True):
+class Memory(BaseModel, frozen=True, extra="allow"):
     id: str
+    kind: Kind
     memory_type: MemoryType
     title: str
     summary: str
     content: str | None = None
-    # The user's request, when the memory records work that was done for one.
+    # The user's request, in a record of work.
     request: str | None = None
     keywords: list[str] = []
     files: list[FileRef] = []
@@ -63,6 +68,11 @@ class Memory(BaseModel, frozen=True):
     updated_at: str
     version: int = 1
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_kind(cls, data: Json) -> Json:
+        return data if "kind" in data else data | {"kind": implied_kind(data)}
+
     @property
     def level(self) -> str:
         return "atomic" if self.memory_type in ATOMIC_TYPES else self.memory_type.removesuffix("_summary")
@@ -74,12 +84,12 @@ class Memory(BaseModel, frozen=True):
     @property
     def stale_files(self) -> list[FileRef]:
         """A record of past work stays true when its files move on."""
-        return [] if self.request else [file for file in self.files if file.state]
+        return [] if self.kind == "work" else [file for file in self.files if file.state]
 
     @property
-    def superseded_by(self) -> str | None:
-        newer = (link.id for link in self.links if (link.relation, link.direction) == ("supersedes", "in"))
-        return next(newer, None)
+    def successors(self) -> list[str]:
+        """The ids of the memories that supersede it."""
+        return [link.id for link in self.links if (link.relation, link.direction) == ("supersedes", "in")]
 
     @property
     def fingerprint(self) -> str:
@@ -94,7 +104,7 @@ class Memory(BaseModel, frozen=True):
         return self.model_dump(exclude_none=True)
 
 
-class Digest(BaseModel, frozen=True):
+class Digest(BaseModel, frozen=True, extra="allow"):
     """What the schedule writes beside a summary. Its id in DIGESTS is a task's id, "project" or "global"."""
 
     text: str
@@ -102,6 +112,22 @@ class Digest(BaseModel, frozen=True):
     sources: list[str]
     ai_powered: bool
     updated_at: str
+
+
+def implied_kind(data: Json) -> Kind:
+    """For a memory of format 1, which has no `kind`."""
+    if (data.get("source"), data.get("title")) == ("rlm_index_codebase", INDEX_RUN_TITLE):
+        return "system"
+    return "work" if data.get("request") else "note"
+
+
+def is_counted(data: Json) -> bool:
+    """Whether a stored memory is among a project's `memory_count`."""
+    return data["memory_type"] in ATOMIC_TYPES and data.get("kind") != "system"
+
+
+def index_run_id(project_id: str) -> str:
+    return "mem_" + hashlib.sha256(f"index {project_id}".encode()).hexdigest()[:16]
 
 
 def new_id(memory_type: MemoryType) -> str:

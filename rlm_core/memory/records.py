@@ -6,7 +6,7 @@ from typing import Any
 from rlm_core import limits
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import NotFound
-from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, version_id
+from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, is_counted, version_id
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import Key, Put
 from rlm_core.text import Json, shorten
@@ -19,7 +19,9 @@ def location_key(memory_id: str) -> Key:
 
 def unknown_memory(memory_id: str, where: str = "") -> NotFound:
     return NotFound(
-        f"No memory{where} has the id {shorten(memory_id, 60)!r}. Find ids with search_memory_light."
+        f"No memory{where} has the id {shorten(memory_id, 60)!r}.",
+        "Find ids with search_memory_light.",
+        cli_advice="Find ids with `rlm search`.",
     )
 
 
@@ -36,7 +38,7 @@ def load(source: ProjectView | Transaction, memory_id: str) -> Memory:
 def insert(tx: Transaction, memory: Memory) -> Memory:
     """Takes two of the transaction's records."""
     tx.also(Put(location_key(memory.id), {"project_id": tx.project_id}))
-    tx.totals["memories"] += memory.level == "atomic"
+    tx.totals["memories"] += is_counted(memory.stored())
     return replace(tx, memory)
 
 
@@ -61,7 +63,8 @@ def revise(tx: Transaction, memory: Memory, changes: Json) -> Memory:
     return replace(tx, memory, **changes, version=memory.version + 1, updated_by=tx.author, updated_at=tx.at)
 
 
-def set_link(tx: Transaction, from_id: str, to_id: str, relation: Relation, *, present: bool) -> None:
+def write_link(tx: Transaction, from_id: str, to_id: str, relation: Relation, *, present: bool) -> None:
+    """Both ends of it, and no more. `lifecycle.set_link` also keeps their statuses in step."""
     ends = {
         from_id: Link(relation=relation, direction="out", id=to_id),
         to_id: Link(relation=relation, direction="in", id=from_id),
@@ -72,9 +75,3 @@ def set_link(tx: Transaction, from_id: str, to_id: str, relation: Relation, *, p
         if present != (len(others) < len(memory.links)):
             limits.MEMORY_LINKS.check(len(others) + present, "Remove a link first.")
             replace(tx, memory, links=[*others, link] if present else others)
-    if relation == "supersedes":
-        older = load(tx, to_id)
-        if present:
-            revise(tx, older, {"status": "superseded"})
-        elif older.status == "superseded" and not older.superseded_by:
-            revise(tx, older, {"status": "active"})

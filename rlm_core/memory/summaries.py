@@ -8,7 +8,7 @@ from rlm_core import clock
 from rlm_core.access.caller import Caller
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import InvalidInput
-from rlm_core.memory import records
+from rlm_core.memory import lifecycle, records
 from rlm_core.memory.index_fields import INDEXER, tagged, task_title_tag
 from rlm_core.memory.memories import require_task
 from rlm_core.memory.model import DIGESTS, Digest, Memory, MemoryType, TaskStatus, default_importance, new_id
@@ -119,18 +119,18 @@ def _save(tx: Transaction, memory_type: MemoryType, existing: Memory | None, fie
     if existing is None:
         importance = default_importance(memory_type)
         return records.create(
-            tx, id=new_id(memory_type), memory_type=memory_type, importance=importance, **fields
+            tx, id=new_id(memory_type), kind="note", memory_type=memory_type, importance=importance, **fields
         )
     current = records.load(tx, existing.id)
-    revised = records.revise(tx, current, fields | {"status": "active"})
+    revised = lifecycle.set_status(tx, current, "active", fields)
     # Saving the same words again says that they still hold.
-    return records.replace(tx, current, updated_at=tx.at) if revised is current else revised
+    return records.replace(tx, revised, updated_at=tx.at) if revised.version == current.version else revised
 
 
 def _refuse_circle(tx: Transaction, task_id: str, parent_id: str | None) -> None:
     seen = set()
     while parent_id and parent_id not in seen:
         if parent_id == task_id:
-            raise InvalidInput("A task can't be part of itself. To update a task, pass its id as task_id.")
+            raise InvalidInput("A task can't be part of itself.", "To update a task, pass its id as task_id.")
         seen.add(parent_id)
         parent_id = next((parent.task_id for parent in records.load_many(tx, [parent_id])), None)

@@ -28,7 +28,11 @@ def canonical_remote(url: str) -> str:
     # A password may hold any character, so everything up to the last @ goes.
     is_scp_form = "@" in rest and rest == text.lower()
     if not (parts := _HOST_AND_PATH.fullmatch(re.split("[?#]", rest.rpartition("@")[2])[0])):
-        raise InvalidInput("remote_url is not a git remote. Pass what `git remote get-url origin` prints.")
+        raise InvalidInput(
+            "remote_url is not a git remote.",
+            "Pass what `git remote get-url origin` prints.",
+            argument="remote_url",
+        )
     host, port, path = parts.groups("")
     # In git@host:1234/repo, the number is an owner.
     path = f"{port}/{path}" if is_scp_form else path
@@ -67,7 +71,7 @@ def remote_alias(url: str) -> str:
 def path_alias(member: str, folder: str) -> str:
     """Two people's /src/app are unrelated, so a path names a project only for the member who gave it."""
     if not is_absolute(folder.strip()):
-        raise InvalidInput(f"The folder {folder!r} is relative. Pass its absolute path, or project_name.")
+        raise InvalidInput(f"The folder {folder!r} is relative.", "Pass its absolute path, or project_name.")
     return f"path:{member}\t{canonical_folder(folder)}"
 
 

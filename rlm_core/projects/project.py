@@ -12,7 +12,7 @@ ABOUT = ("project", "about")
 GLOBAL_ID = "global"
 
 
-class Project(BaseModel, frozen=True):
+class Project(BaseModel, frozen=True, extra="allow"):
     id: str
     name: str
     created_at: str
@@ -39,6 +39,8 @@ def file_path(raw: str, roots: Iterable[str] = ()) -> str:
                 path = path.removeprefix(root)
                 break
     if path == ".":
-        raise InvalidInput("A file path is empty. Give it relative to the project's root, as in src/app.py.")
+        raise InvalidInput(
+            "A file path is empty.", "Give it relative to the project's root, as in src/app.py."
+        )
     limits.PATH_BYTES.check(len(path.encode()), "Give the path relative to the project's root.")
     return path

@@ -11,7 +11,8 @@ from contextlib import suppress
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.changelog.transaction import Transaction, record_key
-from rlm_core.errors import Conflict, InvalidInput, NotFound
+from rlm_core.changelog.view import RequestSnapshot
+from rlm_core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from rlm_core.projects.aliases import (
     Locator,
     alias_key,
@@ -23,7 +24,7 @@ from rlm_core.projects.aliases import (
     value_of,
 )
 from rlm_core.projects.project import ABOUT, GLOBAL_ID, Project
-from rlm_core.projects.view import ProjectView, RequestSnapshot
+from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import ABSENT, BlobStore, Delete, Key, Put, RecordStore
 from rlm_core.text import shorten
 
@@ -31,7 +32,6 @@ DIRECTORY = "projects"
 _VIEWS_KEPT = 256
 # Agents in CI and in the cloud get a new folder for every run, which would use up the aliases.
 _FOLDERS_KEPT = 100
-_NO_LOCATOR = "Say which project: pass project_name, workspace_path or remote_url."
 
 
 class AliasTaken(Conflict):
@@ -85,7 +85,11 @@ class Projects:
 
     def find(self, caller: Caller, locator: Locator) -> ProjectView | None:
         if not (aliases := locator.aliases(caller.member)):
-            raise InvalidInput(_NO_LOCATOR)
+            raise InvalidInput(
+                "Say which project:",
+                "pass project_name, workspace_path or remote_url.",
+                cli_advice="run this in its folder, or name it with --project.",
+            )
         owners = self._owners(aliases)
         for alias in _reused_folders(owners, aliases):
             del owners[alias]
@@ -96,7 +100,7 @@ class Projects:
                 f"{value_of(alias)!r} is {view.project.name!r}" for alias, view in owners.items()
             )
             raise InvalidInput(
-                f"These name different projects: {claims}. Pass one, or run `rlm project merge`."
+                f"These name different projects: {claims}.", "Pass one, or run `rlm project merge`."
             )
         return next(iter(owners.values()), None)
 
@@ -127,7 +131,7 @@ class Projects:
                     self._forget_oldest_folder(caller, view, missing)
                     self.add_aliases(caller, view, missing)
                 return view, False
-        raise Conflict("Others are renaming this project right now. Try again.")
+        raise Conflict("Others are renaming this project right now.", "Try again.")
 
     def create(
         self,
@@ -160,6 +164,11 @@ class Projects:
             project = Project.model_validate(tx.get(*ABOUT))
             wanted = [*aliases, name_alias(name)] if name else aliases
             added = [alias for alias in dict.fromkeys(wanted) if alias not in project.aliases]
+            for alias in (alias for alias in added if not may_claim(caller, alias)):
+                raise Forbidden(
+                    f"A limited token can't give a project the {kind_of(alias)} {value_of(alias)!r}.",
+                    "Leave it out, or ask an admin to add it with `rlm project alias`.",
+                )
             limits.PROJECT_ALIASES.check(
                 len(project.aliases) + len(added), "Run `rlm project alias --remove`."
             )
@@ -238,7 +247,7 @@ class Projects:
         for alias in aliases:
             if alias in taken:
                 raise AliasTaken(
-                    f"{value_of(alias)!r} already names another project. See `rlm project list`."
+                    f"{value_of(alias)!r} already names another project.", "See `rlm project list`."
                 )
             tx.also(Put(alias_key(alias), {"project_id": tx.project_id}, expect=ABSENT))
 
@@ -258,12 +267,18 @@ class Projects:
         asked = value_of(locator.aliases(caller.member)[0])
         names = [project.name for project in self.visible_to(caller)]
         if locator.project_id and name_alias(locator.project_id) in map(name_alias, names):
-            raise NotFound(f"{asked!r} is a project's name, not its id. Pass it as project_name.")
-        known = shorten(", ".join(names), 200)
+            raise NotFound(f"{asked!r} is a project's name, not its id.", "Pass it as project_name.")
+        others = f", or use one of: {shorten(', '.join(names), 200)}." if names else "."
         raise NotFound(
-            f"No project is known as {asked!r}. Create it with rlm_init or `rlm index`"
-            + (f", or use one of: {known}." if known else ".")
+            f"No project is known as {asked!r}.",
+            f"Create it with rlm_init or `rlm index`{others}",
+            cli_advice=f"Create it with `rlm index`{others}",
         )
+
+
+def may_claim(caller: Caller, alias: str) -> bool:
+    """Whoever adds a name or remote gets what others later write under it. Folders are each member's own."""
+    return caller.projects is None or alias.startswith(f"path:{caller.member}\t")
 
 
 def _one_line(name: str) -> str:

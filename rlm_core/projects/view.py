@@ -1,146 +1,40 @@
-"""One project as this process sees it: reads, atomic commits, and indexes that follow the log."""
+"""One project as this process sees it: its log, and its own record."""
 
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
-from typing import TypeVar
+from collections.abc import Mapping
 
-from rlm_core.changelog.commit import Commit
-from rlm_core.changelog.log import Change, Log, LogEntry, read_changed
-from rlm_core.changelog.replica import Indexer, Replica, snapshot_key
-from rlm_core.changelog.transaction import Address, Transaction, record_key
+from rlm_core.changelog.log import Change, LogEntry, read_changed
+from rlm_core.changelog.transaction import Address, record_key
+from rlm_core.changelog.view import LogView
 from rlm_core.errors import NotFound
 from rlm_core.projects.project import ABOUT, Project
-from rlm_core.search.index import Index
-from rlm_core.search.snapshot import save_snapshot
-from rlm_core.storage.port import BlobStore, RecordStore
 from rlm_core.text import Json
 
-T = TypeVar("T")
 
-# Called with a project id and a collection.
-RequestSnapshot = Callable[[str, str], None]
-
-
-def _change_of_project(entry: LogEntry) -> Change:
-    """If the entry left the project's own record alone, any version of that will do, or none."""
-    return entry.changes(ABOUT[0]).get(ABOUT[1], Change(0, deleted=True))
-
-
-class ProjectView:
+class ProjectView(LogView):
     """Get one from `Projects`, which has it catch up with the log first."""
 
-    def __init__(
-        self, records: RecordStore, blobs: BlobStore, project_id: str, request_snapshot: RequestSnapshot
-    ) -> None:
-        self.id = project_id
-        self.log = Log(records, project_id)
-        self.head = self.log.head()
-        self.first_in_line: str | None = None
-        self.blobs = blobs
-        self._records = records
-        self._request_snapshot = request_snapshot
-        self._project: Project | None = None
-        self._project_change = _change_of_project(self.head)
-        self._replicas: dict[str, Replica] = {}
-        self._recent_commits: deque[str] = deque(maxlen=10_000)
-        self._last_erasure = 0
-        self._state = threading.RLock()
-        # Threads of one process queue here rather than race for the log.
-        self._writing = threading.Lock()
+    _project: Project | None = None
+    # The last entry seen that changed the project's own record.
+    _changed_in: LogEntry | None = None
 
     @property
     def project(self) -> Project:
         with self._state:
             if self._project is None:
                 key = record_key(self.id, *ABOUT)
-                if (record := read_changed(self._records, {key: self._project_change}).get(key)) is None:
-                    raise NotFound(f"No project has the id {self.id!r}. Call rlm_list_projects.")
+                # If the entry left the record alone, any version of it will do, or none.
+                change = (self._changed_in or self.head).changes(ABOUT[0]).get(ABOUT[1], Change(0, True))
+                if (record := read_changed(self._records, {key: change}).get(key)) is None:
+                    raise NotFound(
+                        f"No project has the id {self.id!r}.",
+                        "Call rlm_list_projects.",
+                        cli_advice="Run `rlm project`.",
+                    )
                 self._project = Project.model_validate(record.data)
             return self._project
 
-    @property
-    def index_bytes(self) -> int:
-        # Of a copy, since the lock may be held for as long as an index takes to load.
-        return sum(replica.size_bytes for replica in self._replicas.copy().values())
-
-    def refresh(self) -> None:
-        entries, self.first_in_line = self.log.news(self.head.seq)
-        for entry in entries:
-            self.advance(entry, {})
-
-    def get(self, collection: str, id: str) -> Json | None:
-        record = self._records.get(record_key(self.id, collection, id))
-        return record.data if record else None
-
-    def get_many(self, collection: str, ids: Iterable[str]) -> dict[str, Json]:
-        """The records that exist, in the order asked for."""
-        keys = [record_key(self.id, collection, id) for id in ids]
-        found = self._records.get_many(keys)
-        return {key.sort: found[key].data for key in keys if key in found}
-
-    def range(
-        self, collection: str, *, prefix: str = "", after: str | None = None, limit: int | None = None
-    ) -> Iterator[tuple[str, Json]]:
-        partition = record_key(self.id, collection, "").partition
-        for record in self._records.range(partition, prefix=prefix, after=after, limit=limit):
-            yield record.key.sort, record.data
-
-    @contextmanager
-    def index(self, indexer: Indexer) -> Iterator[Index]:
-        """Borrow an index that is at least as new as `head`. Don't commit while you hold it."""
-        request_snapshot = partial(self._request_snapshot, self.id, indexer.collection)
-        with self._state:
-            replica = self._replica(indexer, request_snapshot)
-            yield replica.index()
-        replica.when_snapshot_is_due(request_snapshot)
-
-    def save_snapshot(self, indexer: Indexer) -> None:
-        key = snapshot_key(self.id, indexer.collection)
-        while not self.head.closed:
-            with self._state:
-                head, replica = self.head, self._replica(indexer)
-                arrays = replica.index().to_arrays()
-                replica.note_snapshot()
-            save_snapshot(self.blobs, key, arrays, indexer.version, {"seq": head.seq, "commit": head.commit})
-            # If a purge overtook us, we have just put its text back.
-            self.refresh()
-            if self._last_erasure <= head.seq and not self.head.closed:
-                return
-        self.blobs.delete(key)
-
-    def commit(self, author: str, plan: Callable[[Transaction], T], *, even_if_closed: bool = False) -> T:
-        """Apply all that `plan` writes, once, as if no one else were writing.
-
-        Taking the log's next number proves that nothing changed since `head`. A writer that loses the race
-        catches up and runs `plan` again, so a plan must have no effects beyond its transaction.
-        """
-        with self._writing:
-            return Commit(self._records, self, author, plan, even_if_closed).run()
-
-    def commits_seen(self) -> list[str]:
-        with self._state:
-            return list(self._recent_commits)
-
-    def _replica(self, indexer: Indexer, request_snapshot: Callable[[], None] | None = None) -> Replica:
-        if indexer.collection not in self._replicas:
-            replica = Replica(self._records, self.id, indexer)
-            replica.load(self.blobs, self.log, request_snapshot)
-            self._replicas[indexer.collection] = replica
-        return self._replicas[indexer.collection]
-
     def advance(self, entry: LogEntry, written: Mapping[Address, Json | None]) -> None:
         with self._state:
-            # Another thread may have read this entry first.
-            if entry.seq != self.head.seq + 1:
-                return
-            for replica in self._replicas.values():
-                replica.note(entry, written)
-            if ABOUT[0] in entry.changed:
-                self._project, self._project_change = None, _change_of_project(entry)
-            if entry.erased:
-                self._last_erasure = entry.seq
-            self._recent_commits.append(entry.commit)
-            self.head = entry
+            if entry.seq == self.head.seq + 1 and ABOUT[0] in entry.changed:
+                self._project, self._changed_in = None, entry
+            super().advance(entry, written)

@@ -32,12 +32,14 @@ class CheckedText(io.RawIOBase):
         self._digest.update(raw)
         short = not raw and self._size_bytes < self._announced_bytes
         if short or self._size_bytes > self._announced_bytes:
-            raise InvalidInput("The upload isn't the size that was announced. Store the text again.")
+            raise InvalidInput("The upload isn't the size that was announced.", "Store the text again.")
         if not raw and self._digest.hexdigest() != self._sha256:
-            raise InvalidInput("The upload doesn't match its checksum. Store the text again.")
+            raise InvalidInput("The upload doesn't match its checksum.", "Store the text again.")
         try:
             self.chars += len(self._decoder.decode(raw, final=not raw))
         except UnicodeDecodeError:
-            raise InvalidInput("The upload isn't UTF-8. Use `rlm store --file`, which converts it.") from None
+            raise InvalidInput(
+                "The upload isn't UTF-8.", "Use `rlm store --file`, which converts it."
+            ) from None
         buffer[: len(raw)] = raw
         return len(raw)

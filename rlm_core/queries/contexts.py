@@ -74,7 +74,7 @@ class Contexts:
         self, caller: Caller, size_bytes: int, sha256: str, name: str | None, project_id: str | None
     ) -> Content:
         if not size_bytes:
-            raise InvalidInput("The text is empty. Give one with something in it.")
+            raise InvalidInput("The text is empty.", "Give one with something in it.")
         limits.CONTEXT_BYTES.check(size_bytes, "Split it.")
         return Content(
             owner=caller.member, project_id=project_id, name=name, size_bytes=size_bytes, sha256=sha256
@@ -113,7 +113,7 @@ class Contexts:
     def delete(self, caller: Caller, handle: str) -> None:
         context = self.get(caller, handle)
         if context.owner != caller.member and not caller.has("admin"):
-            raise Forbidden(f"This context belongs to {context.owner}. Ask them or an admin to delete it.")
+            raise Forbidden(f"This context belongs to {context.owner}.", "Ask them or an admin to delete it.")
         self._records.commit([Delete(Key(_CONTEXTS, handle)), Delete(context.twin_key)])
         self._blobs.delete(f"{_CONTEXTS}/{handle}")
 
@@ -128,7 +128,7 @@ class Contexts:
         caller.require("writer")
         record = self._records.get(Key("uploads", upload_id[: limits.NAME_CHARS]))
         if record is None or record.data["owner"] != caller.member:
-            raise NotFound("You have no such upload, or it has expired. Store the text again.")
+            raise NotFound("You have no such upload, or it has expired.", "Store the text again.")
         content = Content.model_validate(record.data)
         if content.project_id:
             caller.require_project(content.project_id)
@@ -147,7 +147,7 @@ class Contexts:
         content = self.upload(caller, upload_id)
         if (context := self.renew(content)) is None:
             if (stream := self._blobs.open(f"{_STAGING}/{upload_id}")) is None:
-                raise InvalidInput("Nothing has been uploaded yet. Send the text, then finish the upload.")
+                raise InvalidInput("Nothing has been uploaded yet.", "Send the text, then finish the upload.")
             with stream:
                 context = self._keep(content, stream, check)
         self._blobs.delete(f"{_STAGING}/{upload_id}")
@@ -201,4 +201,4 @@ def _readable(context: Context, caller: Caller) -> bool:
 
 def _unknown(handle: str) -> NotFound:
     advice = "It may have expired: store the text again, or see `rlm contexts`."
-    return NotFound(f"No context has the handle {shorten(handle, 60)!r}. {advice}")
+    return NotFound(f"No context has the handle {shorten(handle, 60)!r}.", advice)

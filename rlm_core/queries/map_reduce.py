@@ -137,7 +137,9 @@ class MapReduce:
         tokens = min(calls.model(sub=sub).input_tokens, _MOST_PIECE_TOKENS + likely_tokens(self._question))
         room = (tokens - likely_tokens(self._question) - _INSTRUCTION_TOKENS) * CHARS_PER_TOKEN
         if room < _SMALLEST_PIECE_BYTES:
-            raise InvalidInput("The question leaves no room for the text in the model's window. Shorten it.")
+            raise InvalidInput(
+                "The question leaves no room for the text in the model's window.", "Shorten it."
+            )
         # A call reserves a token for each byte, and a small budget should still buy a few.
         return min(room, max(calls.limits.tokens // 4, _SMALLEST_PIECE_BYTES))
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from rlm_core.filemap import search as file_search
 from rlm_core.filemap.entry import FILES, FileEntry
-from rlm_core.filemap.file_map import FileMap
 from rlm_core.kernels.port import Source
 from rlm_core.memory import search
 from rlm_core.memory.model import DIGESTS, MEMORIES, Memory
@@ -22,13 +21,13 @@ _MEMORY_FIELDS = {"title", "summary", "content", "request", "keywords", "status"
 _FILE_FIELDS = {"path", "description", "keywords", "component_type", "feature_area"}
 
 
-def best_matches(view: ProjectView, file_map: FileMap, question: str) -> Json:
+def best_matches(view: ProjectView, question: str) -> Json:
     """Without a model. The project's indexes rank better than passages of its text would."""
     memories = [
         f"{memory.id}: " + shorten(": ".join(dict.fromkeys([memory.title, memory.summary])), _MATCH_CHARS)
         for memory in search.search(view, question, _MATCHES)
     ]
-    hits = file_search.find(view, file_map.indexer, question, _MATCHES, file_search.Filters()).hits
+    hits = file_search.find(view, question, _MATCHES, file_search.Filters()).hits
     files = [f"{hit.entry.path}: {shorten(hit.entry.description, _MATCH_CHARS)}" for hit in hits]
     return {
         "answer": "\n".join([*memories, *files]) or "No memory or file has the words of the question.",
@@ -55,7 +54,7 @@ def _line(row: Json) -> str:
 def _rows(view: ProjectView) -> Iterator[Json]:
     yield {"kind": "project", "name": view.project.name}
     for _, stored in view.range(MEMORIES):
-        if (memory := Memory.model_validate(stored)).status != "archived":
+        if (memory := Memory.model_validate(stored)).status != "archived" and memory.kind != "system":
             yield _memory_row(memory)
     for id, digest in view.range(DIGESTS):
         yield {"kind": "digest", "of": id, "text": digest.get("text")}

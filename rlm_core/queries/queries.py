@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from rlm_core.access.caller import Caller
 from rlm_core.completion.factory import model_name
 from rlm_core.errors import Forbidden, InvalidInput, NotConfigured
-from rlm_core.filemap.file_map import FileMap
 from rlm_core.jobs.budget import Limits
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
@@ -53,13 +52,11 @@ class Queries:
         records: RecordStore,
         blobs: BlobStore,
         projects: Projects,
-        file_map: FileMap,
         contexts: Contexts,
         jobs: Jobs,
     ) -> None:
         self._settings = settings
         self._projects = projects
-        self._file_map = file_map
         self._contexts = contexts
         self._jobs = jobs
         self._sessions = Sessions(records, blobs, contexts, jobs)
@@ -73,7 +70,7 @@ class Queries:
         found = self._find(caller, subject)
         if not self._settings.model:
             if isinstance(found, ProjectView):
-                return best_matches(found, self._file_map, question)
+                return best_matches(found, question)
             if found.size_bytes <= _PASSAGES_AT_ONCE_BYTES:
                 return best_passages(self._contexts.text(found), question)
         return self._submit("question", caller, question, _place(found) | {"question": question}, limits)
@@ -174,7 +171,7 @@ class Queries:
         launcher = open_launcher(self._settings)
         if caller.on_team and not launcher.confined:
             advice = "Its admin must install bubblewrap, or set RLM_SANDBOX to monty, docker or modal."
-            raise Forbidden(f"A team endpoint won't run code in an unconfined kernel. {advice}")
+            raise Forbidden("A team endpoint won't run code in an unconfined kernel.", advice)
         return launcher
 
 

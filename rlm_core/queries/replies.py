@@ -52,8 +52,8 @@ def plain_answer(reply: Reply) -> str:
         return answer
     if reply.cut_off:
         advice = "Ask something simpler, or with higher token and cost limits."
-        raise Unavailable(f"The model used its whole reply on reasoning. {advice}")
-    raise Unavailable("The model's reply was empty, or a filter stopped it. Ask again.")
+        raise Unavailable("The model used its whole reply on reasoning.", advice)
+    raise Unavailable("The model's reply was empty, or a filter stopped it.", "Ask again.")
 
 
 def parse_reply(reply: str, *, cut_off: bool = False) -> Parsed:

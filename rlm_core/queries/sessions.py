@@ -110,7 +110,7 @@ class Sessions:
                 with suppress(Conflict):
                     taken = session.model_copy(update={"busy_with": run.id})
                     return session, self._save(key, taken, version_of(record))
-        raise Unavailable("This kernel is still busy with another call. Use another `kernel` name.")
+        raise Unavailable("This kernel is still busy with another call.", "Use another `kernel` name.")
 
     def _ends_soon(self, run: JobRun, job_id: str) -> bool:
         with suppress(NotFound):

@@ -35,7 +35,7 @@ class LocalCheckout:
     def is_among(self, remotes: Collection[str], folders: Collection[str]) -> bool:
         return self.remote_url in remotes or canonical_folder(str(self.git_root)) in folders
 
-    def describing(self, named: Iterable[str], workspace: Path | None) -> Json:
+    def describe(self, named: Iterable[str], workspace: Path | None) -> Json:
         """The `checkout` argument of a call that names these files, and was made from `workspace`."""
         spellings, hashes, missing = {}, {}, []
         for raw in named:

@@ -60,7 +60,7 @@ def _parsed(glob: str) -> list[GitIgnoreSpecPattern]:
                 plain.append(GitIgnoreSpecPattern(text))
     except (ValueError, re.error):
         raise InvalidInput(
-            f"{shorten(glob, 60)!r} is not a usable glob. Write it like src/**/*.py."
+            f"{shorten(glob, 60)!r} is not a usable glob.", "Write it like src/**/*.py."
         ) from None
     return plain
 

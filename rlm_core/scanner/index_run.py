@@ -1,5 +1,6 @@
-"""Indexing and verifying, on the side that has the disk. The backend gets scans, never files."""
+"""Indexing and verifying, on the side that has the disk. The server gets scans, never files."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,29 +9,27 @@ from rlm_core import limits
 from rlm_core.api import file_formats
 from rlm_core.api.arguments import Located
 from rlm_core.api.operations.scans import IndexCodebase, VerifyIndex
-from rlm_core.client.backend import Backend
-from rlm_core.client.checkout_backend import Disk, Progress
 from rlm_core.errors import InvalidInput
 from rlm_core.scanner.branch_status import branch_status
-from rlm_core.scanner.repo_root import checkout_to_verify, fetch_map, place
+from rlm_core.scanner.disk import Call, Disk, Progress
+from rlm_core.scanner.repo_root import checkout_to_verify, fetch_map, find_root
 from rlm_core.scanner.tree_diff import TreeDiff
 from rlm_core.scanner.upload import ScanUpload
 from rlm_core.scanner.walk import Scope
 from rlm_core.text import Json, shorten
 
 
-def index_codebase(backend: Backend, disk: Disk, arguments: Json, progress: Progress | None = None) -> Json:
-    args = IndexCodebase.parse(arguments)
+def _index(call: Call, disk: Disk, args: IndexCodebase, arguments: Json, progress: Progress | None) -> Json:
     if (folder := disk.folder(args.directory_path)) is None:
         with suppress(OSError, ValueError, RuntimeError):
             if disk.allows(Path(args.directory_path)):
                 raise _not_a_folder(args.directory_path)
-        return backend.call("rlm_index_codebase", arguments)
-    return index_folder(backend, disk, folder, args.project_name, Options.of(args), progress)
+        return call("rlm_index_codebase", arguments)
+    return index_folder(call, disk, folder, args.project_name, Options.of(args), progress)
 
 
 def _not_a_folder(given: str) -> InvalidInput:
-    return InvalidInput(f"{shorten(given, 200)!r} is not a folder on this disk. Give the codebase's path.")
+    return InvalidInput(f"{shorten(given, 200)!r} is not a folder on this disk.", "Give the codebase's path.")
 
 
 @dataclass(frozen=True)
@@ -49,20 +48,20 @@ class Options:
 
 
 def index_folder(
-    backend: Backend, disk: Disk, folder: Path, name: str | None, options: Options, progress: Progress | None
+    call: Call, disk: Disk, folder: Path, name: str | None, options: Options, progress: Progress | None
 ) -> Json:
     """Without a name, into the folder's own project. Nothing is written until the folder has been read."""
     if not (found := disk.folder(str(folder))):
         raise _not_a_folder(str(folder))
     folder = found.resolve()
-    checkout, mapped = place(backend, disk, folder, name)
+    checkout, mapped = find_root(call, disk, folder, name)
     scope = Scope(checkout.root, folder, options.include, options.exclude)
     diff = TreeDiff.of(checkout, scope, mapped.files, options.max_files, progress)
     if not diff.hashes:
         return file_formats.nothing_matched(str(folder), options.include, diff.found.skipped_by_reason())
-    project = backend.call("begin_scan", {"project_name": name} | checkout.locator_arguments())
+    project = call("begin_scan", {"project_name": name} | checkout.locator_arguments())
     branch = branch_status(diff, mapped.revisions, force=options.force)
-    run = ScanUpload(backend, project["project_id"], diff, branch, progress or (lambda *_: None))
+    run = ScanUpload(call, project["project_id"], diff, branch, progress or (lambda *_: None))
     run.send_changes(options.rescan)
     described = run.send_excerpts() if options.describe and mapped.has_model else 0
     outcome = run.finish()
@@ -75,15 +74,12 @@ def index_folder(
     }
 
 
-def verify_index(
-    backend: Backend, disk: Disk, arguments: Json, folder: str | None, progress: Progress | None
-) -> Json:
-    args = VerifyIndex.parse(arguments)
-    report = backend.call("rlm_verify_index", arguments)
+def _verify(call: Call, disk: Disk, args: VerifyIndex, arguments: Json, progress: Progress | None) -> Json:
+    report = call("rlm_verify_index", arguments)
     if not report["files_indexed"]:
         return report
-    mapped = fetch_map(backend, args.model_dump(include=set(Located.model_fields)))
-    if (checkout := checkout_to_verify(disk, mapped, folder)) is None:
+    mapped = fetch_map(call, {name: arguments.get(name) for name in Located.model_fields})
+    if (checkout := checkout_to_verify(disk, mapped, args.needs.folder)) is None:
         return report
     live = {path: known for path, known in mapped.files.items() if not known.gone}
     if not checkout.root.is_dir():
@@ -97,3 +93,7 @@ def verify_index(
     return file_formats.with_disk_gaps(
         report, str(checkout.root), diff.absent(), diff.unmapped(), diff.changed()
     )
+
+
+# What an operation's `scan` names. Each takes the parsed arguments, and those to send.
+SCANS: dict[str, Callable[..., Json]] = {"index": _index, "verify": _verify}

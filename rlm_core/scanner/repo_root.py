@@ -3,18 +3,17 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlm_core.client.backend import Backend
-from rlm_core.client.checkout_backend import Disk
 from rlm_core.filemap.protocol import SCAN_FORMAT, KnownFile, Revision
 from rlm_core.projects.aliases import canonical_folder
 from rlm_core.scanner.checkout import LocalCheckout, inspect_checkout
+from rlm_core.scanner.disk import Call, Disk
 from rlm_core.scanner.tree_diff import tree_id
 from rlm_core.text import Json
 
 
 @dataclass
 class StoredMap:
-    """The project as the backend has it. Without an id, it doesn't exist yet."""
+    """The project as the server has it. Without an id, it doesn't exist yet."""
 
     project_id: str | None = None
     folders: list[str] = field(default_factory=list)
@@ -28,8 +27,8 @@ class StoredMap:
         return any(known.tree == tree for known in self.files.values())
 
 
-def fetch_map(backend: Backend, locator: Json) -> StoredMap:
-    page = backend.call("get_scan_state", locator | {"format": SCAN_FORMAT})
+def fetch_map(call: Call, locator: Json) -> StoredMap:
+    page = call("get_scan_state", locator | {"format": SCAN_FORMAT})
     if page["project_id"] is None:
         return StoredMap(has_model=page["has_model"])
     revisions = {tree: Revision.model_validate(data) for tree, data in page["revisions"].items()}
@@ -39,7 +38,7 @@ def fetch_map(backend: Backend, locator: Json) -> StoredMap:
         if not page["next"]:
             return mapped
         following = {"project_id": mapped.project_id, "format": SCAN_FORMAT, "after": page["next"]}
-        page = backend.call("get_scan_state", following)
+        page = call("get_scan_state", following)
 
 
 def _checkout(disk: Disk, folder: Path) -> LocalCheckout:
@@ -47,10 +46,10 @@ def _checkout(disk: Disk, folder: Path) -> LocalCheckout:
     return checkout if disk.allows(checkout.root) else LocalCheckout(folder, folder)
 
 
-def place(backend: Backend, disk: Disk, folder: Path, name: str | None) -> tuple[LocalCheckout, StoredMap]:
+def find_root(call: Call, disk: Disk, folder: Path, name: str | None) -> tuple[LocalCheckout, StoredMap]:
     """Outside git, a folder's root is the outermost one around it that its project was indexed from."""
     checkout = _checkout(disk, folder)
-    mapped = fetch_map(backend, {"project_name": name} | checkout.locator_arguments())
+    mapped = fetch_map(call, {"project_name": name} | checkout.locator_arguments())
     if checkout.is_git:
         return checkout, mapped
     # What git ignores is no part of the repository around it.
@@ -60,7 +59,7 @@ def place(backend: Backend, disk: Disk, folder: Path, name: str | None) -> tuple
         if mapped.project_id or name:
             outer = mapped if canonical_folder(str(parent)) in mapped.folders else StoredMap()
         else:
-            outer = fetch_map(backend, around.locator_arguments())
+            outer = fetch_map(call, around.locator_arguments())
         if outer.holds(around):
             return around, outer
     return checkout, mapped

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from rlm_core import limits
-from rlm_core.client.checkout_backend import Progress
 from rlm_core.filemap.protocol import KnownFile
 from rlm_core.scanner import history
 from rlm_core.scanner.checkout import LocalCheckout
 from rlm_core.scanner.content_hash import content_hash
+from rlm_core.scanner.disk import Progress
 from rlm_core.scanner.walk import Scope, Skipped, Walk, read_bytes, source_text, walk
 
 _EMPTY = content_hash(b"")

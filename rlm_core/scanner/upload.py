@@ -1,4 +1,4 @@
-"""Sends a backend what differs, in batches that fit a request and are safe to repeat."""
+"""Sends the server what differs, in batches that fit a request and are safe to repeat."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator
 from rlm_core import limits
 from rlm_core.api import file_formats
 from rlm_core.batches import batched, packed
-from rlm_core.client.backend import Backend
-from rlm_core.client.checkout_backend import Progress
 from rlm_core.filemap.classify import wrapper_folders
 from rlm_core.filemap.protocol import SCAN_FORMAT, SCANNER_VERSION
 from rlm_core.scanner import history
 from rlm_core.scanner.branch_status import BranchStatus
+from rlm_core.scanner.disk import Call, Progress
 from rlm_core.scanner.extract import excerpt
 from rlm_core.scanner.tree_diff import TreeDiff, tree_id
 from rlm_core.scanner.workers import scan_files
@@ -22,9 +21,9 @@ _BATCH_BYTES = limits.REQUEST_BYTES * 3 // 4
 
 class ScanUpload:
     def __init__(
-        self, backend: Backend, project_id: str, diff: TreeDiff, branch: BranchStatus, progress: Progress
+        self, call: Call, project_id: str, diff: TreeDiff, branch: BranchStatus, progress: Progress
     ) -> None:
-        self._backend = backend
+        self._call = call
         self._diff = diff
         self._progress = progress
         self._branch = branch
@@ -94,7 +93,7 @@ class ScanUpload:
 
     def _prune(self, how: str, paths: list[str], own: set[str]) -> None:
         known = self._diff.known
-        # A gone entry with a scanner was removed by hand, and its memories have yet to hear.
+        # A gone entry with a scanner version was deleted through the API: its memories are not marked yet.
         pending = [path for path in paths if not known[path].gone or known[path].scanner]
         prunable = [path for path in pending if known[path].tree in own]
         self._foreign += len(pending) - len(prunable)
@@ -104,7 +103,7 @@ class ScanUpload:
 
     def _put(self, **batch: object) -> None:
         about = {"tree": tree_id(self._diff.checkout), "on_default_branch": self._is_default}
-        reply = self._backend.call("put_scan", self._target | about | {"scanner": SCANNER_VERSION} | batch)
+        reply = self._call("put_scan", self._target | about | {"scanner": SCANNER_VERSION} | batch)
         self._stale_memories += reply["stale_memories"]
 
     def send_excerpts(self) -> int:
@@ -116,7 +115,7 @@ class ScanUpload:
         excerpts = ((path, text) for path in due if (text := excerpt(path, self._diff.found.files[path])))
         sent = 0
         for batch in batched(excerpts, limits.SCAN_BATCH_EXCERPTS):
-            self._backend.call("describe_scan", self._target | {"excerpts": dict(batch)})
+            self._call("describe_scan", self._target | {"excerpts": dict(batch)})
             sent += len(batch)
         return sent
 
@@ -125,7 +124,7 @@ class ScanUpload:
         totals = {"changes": self._counts.total()} | (self._branch.mark or {})
         unreadable = [path for path, reason in diff.found.skipped.items() if reason == "unreadable"]
         outcome = {
-            "memory_id": self._backend.call("finish_scan", self._target | totals)["memory_id"],
+            "memory_id": self._call("finish_scan", self._target | totals)["memory_id"],
             "changes": dict(self._counts),
             "stale_memories": self._stale_memories,
             "skipped": diff.found.skipped_by_reason(),

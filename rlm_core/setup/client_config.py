@@ -67,7 +67,7 @@ def configuration(client: Client, setup: Setup) -> Json:
     if client is _VS_CODE and setup.passes_token:
         config["inputs"] = [_TOKEN_PROMPT]
     if storable(text := json.dumps(config, ensure_ascii=False)) != text:
-        raise InvalidInput("A path or setting is not valid UTF-8, so no client could read it. Rename it.")
+        raise InvalidInput("A path or setting is not valid UTF-8, so no client could read it.", "Rename it.")
     return config
 
 
@@ -86,7 +86,7 @@ def _toml(value: object) -> str:
 
 def _over_http(client: Client, setup: Setup) -> Json:
     if client.url_key is None:
-        raise InvalidInput(f"{client.title} can't be given a URL with a token. Leave out --http.")
+        raise InvalidInput(f"{client.title} can't be given a URL with a token.", "Leave out --http.")
     toolsets = setup.settings.toolsets
     query = "" if set(toolsets) == set(TOOLSETS) else f"?toolsets={','.join(toolsets)}"
     server: Json = {client.url_key: f"{base_url(setup.settings.url or '')}/mcp{query}"}

@@ -12,6 +12,7 @@ from importlib import metadata
 from typing import Literal, NamedTuple
 
 from rlm_core import clock, limits
+from rlm_core.app import App
 from rlm_core.client.backend import Backend, open_backend
 from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Request, user
@@ -22,7 +23,6 @@ from rlm_core.kernels.port import Source, SubCall, SubReply
 from rlm_core.settings import Settings
 from rlm_core.setup.client_config import is_loopback
 from rlm_core.setup.predecessors import findings
-from rlm_core.storage.factory import open_storage
 from rlm_core.storage.port import Delete, Key, Put, read_blob
 from rlm_core.text import Json
 
@@ -59,8 +59,7 @@ def _tried(name: str, attempt: Callable[[], str]) -> Check:
 
 
 def _failed(name: str, error: RlmError) -> Check:
-    problem, stop, fix = str(error).partition(". ")
-    return Check(name, "failed", problem + stop.strip(), fix or None)
+    return Check(name, "failed", error.problem, error.cli_advice or error.advice or None)
 
 
 def _misspelt_settings() -> Iterator[Check]:
@@ -88,8 +87,8 @@ def _this_machine(settings: Settings) -> Iterator[Check]:
 def _try_storage(settings: Settings) -> str:
     probe = secrets.token_hex(8)
     key, blob = Key("doctor", probe), f"transient/doctor/{probe}"
-    records, blobs = open_storage(settings)
-    with closing(records):
+    with closing(App(settings)) as app:
+        records, blobs = app.records, app.blobs
         records.commit([Put(key, {}, expires_at=int(clock.now()) + 3600)])
         blobs.put(blob, probe.encode())
         read_back = records.get(key) and read_blob(blobs, blob) == probe.encode()
@@ -99,7 +98,7 @@ def _try_storage(settings: Settings) -> str:
         f"the table {settings.table} and the bucket {settings.bucket}" if settings.table else settings.home
     )
     if not read_back:
-        raise Unavailable(f"What was written to {place} didn't come back. Check the disk or the service.")
+        raise Unavailable(f"What was written to {place} didn't come back.", "Check the disk or the service.")
     return f"Wrote to {place}, and read it back."
 
 
@@ -115,7 +114,7 @@ def _try_model(settings: Settings, name: str) -> str:
     if not over.wait(seconds):
         over.set()
         raise Unavailable(
-            f"{name} did not answer in {seconds:g} seconds. Check the provider and RLM_API_BASE."
+            f"{name} did not answer in {seconds:g} seconds.", "Check the provider and RLM_API_BASE."
         )
     unpriced = "" if model.price else " Its price is unknown, so only call and token limits hold."
     return f"{name} answered in {call.result().seconds:.1f} s.{unpriced}"
@@ -142,7 +141,7 @@ def _try_kernel(settings: Settings) -> str:
 
 def _require_output(kernel: str, output: str) -> None:
     if output.strip() != _OUTPUT:
-        raise Unavailable(f"{kernel} gave {output[:200]!r} for {_CODE}. Try another RLM_SANDBOX.")
+        raise Unavailable(f"{kernel} gave {output[:200]!r} for {_CODE}.", "Try another RLM_SANDBOX.")
 
 
 def _team_endpoint(settings: Settings) -> Iterator[Check]:
@@ -155,7 +154,7 @@ def _team_endpoint(settings: Settings) -> Iterator[Check]:
         yield Check("endpoint", "ok", f"{settings.url} answers.")
         yield _failed("token", error)
     except RlmError as error:
-        yield _failed("token" if str(error).startswith("RLM_TOKEN") else "endpoint", error)
+        yield _failed("token" if error.argument == "RLM_TOKEN" else "endpoint", error)
 
 
 def _reached(settings: Settings, server: Json) -> Iterator[Check]:
@@ -213,8 +212,8 @@ def _job_result(backend: Backend, operation: str, arguments: Json) -> Json:
         with suppress(RlmError):
             backend.call("rlm_job", {"job_id": result["job_id"], "cancel": True})
         raise Unavailable(
-            f"The job was still {result['status']} after a minute. Check the queue and the worker's log."
+            f"The job was still {result['status']} after a minute.", "Check the queue and the worker's log."
         )
     if result["status"] != "done":
-        raise Unavailable(f"The job ended as {result['status']}. See `rlm jobs {result['job_id']}`.")
+        raise Unavailable(f"The job ended as {result['status']}.", f"See `rlm jobs {result['job_id']}`.")
     return result

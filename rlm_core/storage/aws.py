@@ -37,4 +37,4 @@ def aws_failures(what: str) -> Iterator[None]:
     except (BotoCoreError, ClientError) as error:
         cause = error_code(error) if isinstance(error, ClientError) else type(error).__name__
         advice = "Try again; if it lasts, check the AWS region, credentials and permissions."
-        raise Unavailable(f"Can't use {what}: {cause}. {advice}") from error
+        raise Unavailable(f"Can't use {what}: {cause}.", advice) from error

@@ -120,7 +120,7 @@ class DynamoRecords:
                 reasons: Any = error.response.get("CancellationReasons", [])
                 codes = {error_code(error), *(reason.get("Code") for reason in reasons)}
                 if codes & _FAILED_CONDITION:
-                    raise Conflict("Someone else changed this first. Try again.") from None
+                    raise Conflict("Someone else changed this first.", "Try again.") from None
                 if codes & _BUSY:
                     raise _Busy from error
                 raise

@@ -1,15 +1,9 @@
-"""Chooses the adapters that the settings name, and checks the stored format."""
+"""Chooses the adapters that the settings name."""
 
-from contextlib import suppress
-
-from rlm_core.errors import Conflict, NewerFormat, RlmError, Unavailable
+from rlm_core.errors import Unavailable
 from rlm_core.settings import Settings
 from rlm_core.storage.overflow import OverflowRecords
-from rlm_core.storage.port import ABSENT, BlobStore, Key, Put, RecordStore
-
-FORMAT_VERSION = 1
-# Every format keeps this record here, so that any release can tell what it is looking at.
-FORMAT_KEY = Key("meta", "format")
+from rlm_core.storage.port import BlobStore, RecordStore
 
 
 def open_storage(settings: Settings) -> tuple[RecordStore, BlobStore]:
@@ -17,11 +11,6 @@ def open_storage(settings: Settings) -> tuple[RecordStore, BlobStore]:
         records, blobs = _cloud(settings.table, settings.bucket)
     else:
         records, blobs = _embedded(settings)
-    try:
-        _check_format(records)
-    except RlmError:
-        records.close()
-        raise
     return OverflowRecords(records, blobs), blobs
 
 
@@ -40,16 +29,5 @@ def _embedded(settings: Settings) -> tuple[RecordStore, BlobStore]:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         advice = "Set RLM_HOME to a folder that you can write."
-        raise Unavailable(f"Can't make the data folder {settings.home}: {error.strerror}. {advice}") from None
+        raise Unavailable(f"Can't make the data folder {settings.home}: {error.strerror}.", advice) from None
     return SqliteRecords(settings.home / "records.db"), FolderBlobs(settings.home / "blobs")
-
-
-def _check_format(records: RecordStore) -> None:
-    if (record := records.get(FORMAT_KEY)) is None:
-        with suppress(Conflict):
-            records.commit([Put(FORMAT_KEY, {"version": FORMAT_VERSION}, expect=ABSENT)])
-    elif record.data["version"] > FORMAT_VERSION:
-        raise NewerFormat(
-            f"This data has format {record.data['version']}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade rlm-memory. The data was not touched."
-        )

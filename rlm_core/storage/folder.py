@@ -72,7 +72,7 @@ class FolderBlobs:
             yield
         except OSError as error:
             advice = "Check the disk's free space and the folder's permissions."
-            raise Unavailable(f"Can't use {self._root}: {error.strerror}. {advice}") from error
+            raise Unavailable(f"Can't use {self._root}: {error.strerror}.", advice) from error
 
 
 def _sync_folder(folder: Path) -> None:

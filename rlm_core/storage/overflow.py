@@ -93,7 +93,7 @@ class OverflowRecords:
             # A writer replaced the record between our two reads.
             newer = self._records.get(record.key)
             if newer and newer.version == record.version:
-                raise Unavailable(f"The blob {blob_key} is missing. Restore it from a backup.")
+                raise Unavailable(f"The blob {blob_key} is missing.", "Restore it from a backup.")
             record = newer
         return record
 

@@ -39,7 +39,9 @@ class SqliteRecords:
             )
             # Switching to WAL ignores the busy timeout, and two agents may well start together.
             Retrying(
-                retry=retry_if_exception(lambda error: "locked" in str(error)),
+                retry=retry_if_exception(
+                    lambda error: getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                ),
                 wait=wait_random(0, 0.05),
                 stop=stop_after_delay(limits.COMMIT_SECONDS),
                 reraise=True,
@@ -105,7 +107,7 @@ class SqliteRecords:
             query = f"SELECT version FROM records WHERE {_LIVE} AND sort = ?"
             row = self._db.execute(query, [partition, clock.now(), sort]).fetchone()
             if (row[0] if row else ABSENT) != write.expect:
-                raise Conflict("Someone else changed this first. Try again.")
+                raise Conflict("Someone else changed this first.", "Try again.")
         if isinstance(write, Put):
             values = [partition, sort, write.version, write.expires_at, to_json(write.data)]
             self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", values)
@@ -125,4 +127,4 @@ class SqliteRecords:
                 yield
             except sqlite3.Error as error:
                 advice = "Check the disk's free space and the file's permissions."
-                raise Unavailable(f"Can't use {self._path}: {error}. {advice}") from error
+                raise Unavailable(f"Can't use {self._path}: {error}.", advice) from error

@@ -5,18 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.batches import batched
+from rlm_core.collections import COLLECTIONS
 from rlm_core.filemap.entry import FILES, BlobRange
-from rlm_core.filemap.file_map import FileMap
-from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Digest
+from rlm_core.filemap.word_store import WordStore
+from rlm_core.memory.model import DIGESTS, Digest
 from rlm_core.projects.aliases import kind_of
 from rlm_core.projects.project import ABOUT, GLOBAL_ID
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json
-from rlm_core.transfer.lines import member_of
+from rlm_core.transfer import format_1
+from rlm_core.transfer.lines import line_of, member_of
 from rlm_core.transfer.paging import pages
 
-# In the order of the file.
-EXPORTED = (ABOUT[0], MEMORIES, VERSIONS, DIGESTS, FILES)
+# Each collection with the `kind` of its lines, in the order of the file.
+EXPORTED = {ABOUT[0]: "project"} | {each.name: each.exported_as for each in COLLECTIONS if each.exported_as}
 
 _RECORDS_AT_ONCE = 20
 # An entry names at most 99 ids of 1,000 bytes.
@@ -26,8 +28,8 @@ _Stored = tuple[str, Json | None]
 
 
 class Exporter:
-    def __init__(self, file_map: FileMap, caller: Caller, view: ProjectView) -> None:
-        self._file_map = file_map
+    def __init__(self, caller: Caller, view: ProjectView, version: int) -> None:
+        self._version = version
         self._caller = caller
         self._view = view
 
@@ -41,6 +43,8 @@ class Exporter:
         if collection == FILES:
             stored = self._with_words(stored)
         records = ((id, list(self._lines(collection, id, data)) if data else []) for id, data in stored)
+        if self._version == 1:
+            records = ((id, list(map(format_1.downgraded, lines))) for id, lines in records)
         return {"records": next(pages(records), [])}
 
     def changes(self, after: int | None) -> Json:
@@ -60,21 +64,19 @@ class Exporter:
     def _with_words(self, stored: Iterable[_Stored]) -> Iterator[_Stored]:
         for batch in batched(stored, _RECORDS_AT_ONCE):
             places = {path: BlobRange(*data["words"]) for path, data in batch if data and data.get("words")}
-            words = self._file_map.packs.read(self._view.id, places)
+            words = WordStore(self._view.blobs).read(self._view.id, places)
             yield from ((path, data and data | {"words": words.get(path)}) for path, data in batch)
 
     def _lines(self, collection: str, id: str, data: Json) -> Iterator[Json]:
         fields = {name: value for name, value in data.items() if value not in (None, []) and name != "links"}
         if collection == ABOUT[0]:
             yield {"kind": "project"} | fields | {"aliases": self._aliases(data["aliases"])}
-        elif collection == FILES:
-            yield {"kind": "file"} | fields
         elif collection == DIGESTS:
             # The global digest draws on every project, and the highlights are working notes towards it.
             if id != "highlights" and (self._view.id != GLOBAL_ID or self._caller.projects is None):
-                yield {"kind": "digest", "id": id} | Digest.model_validate(data).model_dump()
+                yield {"kind": "digest", "id": id} | {name: data[name] for name in Digest.model_fields}
         else:
-            yield {"kind": "memory" if collection == MEMORIES else "version"} | fields
+            yield line_of(EXPORTED[collection], fields)
             for link in sorted(data.get("links", []), key=lambda link: (link["id"], link["relation"])):
                 if link["direction"] == "out":
                     line = {"kind": "link", "from_id": id, "to_id": link["id"], "relation": link["relation"]}

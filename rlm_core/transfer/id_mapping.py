@@ -10,15 +10,16 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.batches import batched
+from rlm_core.collections import RECEIPTS
 from rlm_core.memory.model import MEMORIES
 from rlm_core.memory.records import location_key
 from rlm_core.projects.aliases import Locator, id_alias, kind_of, name_alias, value_of
 from rlm_core.projects.project import Project
-from rlm_core.projects.registry import AliasTaken, Projects
+from rlm_core.projects.registry import AliasTaken, Projects, may_claim
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import RecordStore
 from rlm_core.transfer.lines import ProjectLine, spare_id
-from rlm_core.transfer.receipts import RECEIPTS, memory_receipt_id, receipt_id
+from rlm_core.transfer.receipts import memory_receipt_id, receipt_id
 
 ALIASES_PER_COMMIT = limits.COMMIT_RECORDS - 10
 
@@ -26,7 +27,7 @@ ALIASES_PER_COMMIT = limits.COMMIT_RECORDS - 10
 class Placed(NamedTuple):
     view: ProjectView
     created: bool
-    # They lead to other projects, and still do.
+    # Those that it didn't get: they lead to other projects, or the caller may not add them.
     taken_aliases: list[str]
 
 
@@ -39,16 +40,16 @@ def place_project(
     owners = projects.owner_ids([*aliases, name_alias(line.name)])
     view = _project_to_join(projects, line, owners, apart_from)
     created = view is None
-    free = [alias for alias in aliases if alias not in owners]
+    free = [alias for alias in aliases if alias not in owners and may_claim(caller, alias)]
     view = view or _create(projects, caller, line, free[:ALIASES_PER_COMMIT])
     caller.require_project(view.id)
     # An alias is offered once, so one that was removed here stays removed.
-    receipts = {receipt_id("alias", alias): alias for alias in aliases}
+    receipts = {receipt_id("alias", alias): alias for alias in aliases if may_claim(caller, alias)}
     offered = view.get_many(RECEIPTS, receipts)
     for ids in batched([id for id in receipts if id not in offered], ALIASES_PER_COMMIT):
         projects.add_aliases(caller, view, [receipts[id] for id in ids if receipts[id] in free])
         _note_offered(view, caller.member, ids)
-    return Placed(view, created, [alias for alias in aliases if owners.get(alias, view.id) != view.id])
+    return Placed(view, created, [a for a in aliases if a not in free and owners.get(a) != view.id])
 
 
 def _note_offered(view: ProjectView, author: str, ids: list[str]) -> None:

@@ -9,30 +9,29 @@ from typing import Any, Literal
 from rlm_core import limits
 from rlm_core.batches import batched
 from rlm_core.changelog.transaction import Transaction
+from rlm_core.collections import RECEIPTS
 from rlm_core.filemap.entry import FILES, FileEntry
 from rlm_core.filemap.file_map import FileMap
-from rlm_core.memory import records
-from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Digest, Link, Memory, version_id
+from rlm_core.memory import lifecycle, records
+from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Digest, Link, Memory, is_counted, version_id
 from rlm_core.memory.summaries import top_summary
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
 from rlm_core.storage.port import ABSENT, Put, RecordStore
 from rlm_core.text import Json
-from rlm_core.transfer.lines import Skipped, label_of
-from rlm_core.transfer.receipts import RECEIPTS, memory_receipt, memory_receipt_id, receipt_id
+from rlm_core.transfer.lines import Skipped, label_of, record_of
+from rlm_core.transfer.receipts import memory_receipt, memory_receipt_id, receipt_id
 
-# A memory takes up to four records: itself, its home, its receipt and an earlier version.
+# A memory takes up to four records: itself, its location, its receipt and an earlier version.
 MEMORIES_PER_COMMIT = (limits.COMMIT_RECORDS - 2) // 4
 
 Outcome = Literal["added", "updated", "unchanged"] | Skipped
 
-_TEXT_FIELDS = (
-    *("title", "summary", "content", "request", "keywords", "source", "metadata", "text"),
-    *("description", "component_type", "feature_area", "edit_history", "commits"),
-)
+# Fields that hold no text of a user's, or whose text is a key.
+_NOT_REDACTED = {"kind", "id", "from_id", "to_id", "path", "files", "words", "symbols", "hash", "origins"}
 # What an edit changes. Files and links are left out: they change by themselves.
-_SAID = {
+_EDITABLE = {
     "title",
     "summary",
     "content",
@@ -88,27 +87,27 @@ class Importer:
     def _memories(self, lines: list[Json], tx: Transaction) -> list[Outcome]:
         ids = [line["id"] for line in lines]
         tx.prefetch([*((MEMORIES, id) for id in ids), *((RECEIPTS, memory_receipt_id(id)) for id in ids)])
-        homes = self._store.get_many(map(records.location_key, ids))
-        return [self._memory(tx, line, records.location_key(line["id"]) in homes) for line in lines]
+        locations = self._store.get_many(map(records.location_key, ids))
+        return [self._memory(tx, line, records.location_key(line["id"]) in locations) for line in lines]
 
-    def _memory(self, tx: Transaction, line: Json, has_home: bool) -> Outcome:
-        memory = Memory.model_validate(line)
+    def _memory(self, tx: Transaction, line: Json, id_is_taken: bool) -> Outcome:
+        memory = Memory.model_validate(record_of(line))
         if (memory.level == "global") != (self._view.id == GLOBAL_ID):
             return Skipped(label_of(line), "only the global summary lies outside the projects")
         here = next(iter(records.load_many(tx, [memory.id])), None)
         receipt = tx.get(RECEIPTS, memory_receipt_id(memory.id))
         if here and here.created_at == memory.created_at:
             return _update(tx, here, memory, receipt or memory_receipt(here.created_at, here.updated_at, 1))
-        if here or has_home:
+        if here or id_is_taken:
             return Skipped(label_of(line), "its id was taken during the import: run it again")
         if receipt:
             return Skipped(label_of(line), "it was purged here after an earlier import")
         # Unlike a new id, this one may be wanted by an import into another project.
         tx.also(Put(records.location_key(memory.id), {"project_id": tx.project_id}, expect=ABSENT))
-        tx.totals["memories"] += memory.level == "atomic"
+        tx.totals["memories"] += is_counted(memory.stored())
         records.replace(tx, memory)
         _note_imported(tx, memory, memory.version)
-        yield_to_resident_summary(tx, self._view, memory)
+        keep_existing_summary(tx, self._view, memory)
         return "added"
 
     def _files(self, lines: list[Json]) -> list[Outcome]:
@@ -135,16 +134,16 @@ class Importer:
         return changed + ["unchanged"] * (len(lines) - len(changed))
 
 
-def yield_to_resident_summary(tx: Transaction, view: ProjectView, arrived: Memory) -> None:
+def keep_existing_summary(tx: Transaction, view: ProjectView, arrived: Memory) -> None:
     """A project has one summary. The one that was here stays, and links to the newcomer."""
     if arrived.level in ("project", "global") and arrived.status == "active":
-        resident = top_summary(view)
-        if resident and resident.id != arrived.id:
-            records.set_link(tx, resident.id, arrived.id, "supersedes", present=True)
+        existing = top_summary(view)
+        if existing and existing.id != arrived.id:
+            lifecycle.set_link(tx, existing.id, arrived.id, "supersedes")
 
 
 def _update(tx: Transaction, here: Memory, theirs: Memory, receipt: Json) -> Outcome:
-    says_the_same = here.model_dump(include=_SAID) == theirs.model_dump(include=_SAID)
+    says_the_same = here.model_dump(include=_EDITABLE) == theirs.model_dump(include=_EDITABLE)
     if says_the_same and theirs.version <= here.version:
         return "unchanged"
     if here.version != receipt["version"] or theirs.updated_at < here.updated_at:
@@ -177,7 +176,7 @@ def _version(tx: Transaction, line: Json) -> Outcome:
         return Skipped(label_of(line), "its memory isn't here")
     if line["version"] >= memory["version"] or tx.get(VERSIONS, id):
         return "unchanged"
-    tx.put(VERSIONS, id, Memory.model_validate(line).stored())
+    tx.put(VERSIONS, id, Memory.model_validate(record_of(line)).stored())
     return "added"
 
 
@@ -201,7 +200,7 @@ def _link(tx: Transaction, line: Json, receipt: str) -> Outcome:
     ):
         return "unchanged"
     if max(len(start.links), len(end.links)) >= limits.MEMORY_LINKS:
-        return Skipped(label_of(line), f"the limit is {limits.MEMORY_LINKS:,} {limits.MEMORY_LINKS.counts}")
+        return Skipped(label_of(line), f"the limit is {limits.MEMORY_LINKS.described}")
     link = partial(Link, relation=line["relation"], metadata=line.get("metadata"))
     records.replace(tx, start, links=[*start.links, link(direction="out", id=end.id)])
     records.replace(tx, end, links=[*end.links, link(direction="in", id=start.id)])
@@ -221,18 +220,18 @@ def _digest(tx: Transaction, line: Json) -> Outcome:
     tx.put(RECEIPTS, receipt, {})
     if tx.get(DIGESTS, line["id"]):
         return "unchanged"
-    tx.put(DIGESTS, line["id"], Digest.model_validate(line).model_dump())
+    tx.put(DIGESTS, line["id"], Digest.model_validate(record_of(line)).model_dump(exclude={"id"}))
     return "added"
 
 
 def _entry(line: Json, since: str) -> FileEntry:
     """Edits from before an earlier import have been here already, and may have been purged."""
     edits = [edit for edit in line["edit_history"] if edit["date"] > since]
-    return FileEntry.model_validate(line | {"words": None, "edit_history": edits})
+    return FileEntry.model_validate(record_of(line) | {"words": None, "edit_history": edits})
 
 
 def _redacted(line: Json, redactor: Redactor) -> Json:
-    clean = line | {name: redactor.within(line[name]) for name in _TEXT_FIELDS if line.get(name)}
+    clean = line | {name: redactor.within(line[name]) for name in line.keys() - _NOT_REDACTED}
     return (
         clean | {"metadata": _without_named_secrets(clean["metadata"], redactor)}
         if "metadata" in line

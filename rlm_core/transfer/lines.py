@@ -12,12 +12,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from rlm_core import clock, limits
 from rlm_core.errors import InvalidInput, LimitExceeded
 from rlm_core.filemap.entry import Edit, FileEntry
-from rlm_core.memory.model import Digest, FileRef, Memory, Relation, default_importance
+from rlm_core.memory.model import Digest, FileRef, Kind, Memory, Relation, default_importance
 from rlm_core.projects.aliases import id_alias, kind_of, name_alias, path_alias, remote_alias, value_of
 from rlm_core.projects.project import file_path
 from rlm_core.text import Json, shorten, storable, to_json
+from rlm_core.transfer import format_1
 
-FORMAT, VERSION = "rlm-memory", 1
+FORMAT, VERSION = "rlm-memory", 2
 
 # Redaction can lengthen a text past the limit that it was accepted under, and a backup must still load.
 _SLACK = 3
@@ -44,6 +45,13 @@ def _canonical_alias(alias: str) -> str:
     return spell(value)
 
 
+def _canonical_path(raw: str) -> str:
+    try:
+        return file_path(raw)
+    except LimitExceeded:
+        raise InvalidInput(f"the limit is {limits.PATH_BYTES.described}") from None
+
+
 def member_of(path_alias: str) -> str:
     return path_alias.removeprefix("path:").partition("\t")[0]
 
@@ -53,10 +61,10 @@ Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]{1,100}$")]
 Name = Annotated[str, Field(max_length=_SLACK * limits.NAME_CHARS)]
 Alias = Annotated[str, Field(max_length=_SLACK * limits.LOCATOR_CHARS), AfterValidator(_canonical_alias)]
 Summary = Annotated[str, Field(max_length=_SLACK * limits.SUMMARY_CHARS)]
-Path = Annotated[str, AfterValidator(lambda raw: file_path(raw))]
+Path = Annotated[str, AfterValidator(_canonical_path)]
 
 
-class ProjectLine(BaseModel, frozen=True, extra="forbid"):
+class ProjectLine(BaseModel, frozen=True, extra="allow"):
     kind: Literal["project"]
     id: Name = Field(pattern=r"\S")
     # Unless it is among the aliases too, it is only a label, which an unrelated project may share.
@@ -66,14 +74,16 @@ class ProjectLine(BaseModel, frozen=True, extra="forbid"):
     aliases: list[Alias] = Field([], max_length=limits.PROJECT_ALIASES)
 
 
-class _FileRef(FileRef, frozen=True, extra="forbid"):
+class _FileRef(FileRef, frozen=True, extra="allow"):
     path: Path
 
 
-class MemoryLine(Memory, frozen=True, extra="forbid"):
+class MemoryLine(Memory, frozen=True, extra="allow"):
     """A memory, or one of its earlier versions. Its links are lines of their own."""
 
-    kind: Literal["memory", "version"]
+    kind: Literal["memory", "version"]  # type: ignore[assignment]
+    # The memory's own `kind`.
+    memory_kind: Kind | None = None
     id: Id
     title: str = Field(max_length=_SLACK * limits.TITLE_CHARS)
     summary: Summary
@@ -93,7 +103,7 @@ class MemoryLine(Memory, frozen=True, extra="forbid"):
     version: int = Field(1, ge=1, lt=10**8)
 
 
-class LinkLine(BaseModel, frozen=True, extra="forbid"):
+class LinkLine(BaseModel, frozen=True, extra="allow"):
     kind: Literal["link"]
     from_id: Id
     to_id: Id
@@ -101,14 +111,14 @@ class LinkLine(BaseModel, frozen=True, extra="forbid"):
     metadata: Json | None = None
 
 
-class DigestLine(Digest, frozen=True, extra="forbid"):
+class DigestLine(Digest, frozen=True, extra="allow"):
     kind: Literal["digest"]
     id: Id
     text: str = Field(max_length=limits.CONTENT_CHARS)
     updated_at: Stamp
 
 
-class _Edit(Edit, frozen=True, extra="forbid"):
+class _Edit(Edit, frozen=True, extra="allow"):
     date: Stamp
     summary: Summary
 
@@ -117,7 +127,7 @@ class _Words(BaseModel, frozen=True, extra="allow"):
     words: dict[str, Annotated[int, Field(ge=0, lt=2**40)]] | None = None
 
 
-class FileLine(FileEntry, frozen=True, extra="forbid"):
+class FileLine(FileEntry, frozen=True, extra="allow"):
     kind: Literal["file"]
     path: Path
     last_modified: Stamp
@@ -154,9 +164,9 @@ def checked(line: object) -> Json:
     if not isinstance(line, dict) or (model := _MODELS.get(str(line.get("kind")))) is None:
         raise InvalidInput(f"its kind is not one of {', '.join(_MODELS)}")
     try:
-        return model.model_validate(_storable(line)).model_dump(mode="json", exclude_none=True)
-    except LimitExceeded as error:
-        raise InvalidInput(str(error).partition(", and this has")[0].replace("The", "the", 1)) from None
+        return model.model_validate(_storable(format_1.upgraded(line))).model_dump(
+            mode="json", exclude_none=True
+        )
     except ValidationError as error:
         # Never the value, which may be huge or secret.
         problem = error.errors(include_url=False)[0]
@@ -167,12 +177,23 @@ def checked(line: object) -> Json:
 def _storable(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
         return storable(value)
-    limits.EXPORT_LINE_DEPTH.check(depth)
+    if depth > limits.EXPORT_LINE_DEPTH:
+        raise InvalidInput(f"the limit is {limits.EXPORT_LINE_DEPTH.described}")
     if isinstance(value, dict):
         return {storable(key): _storable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [_storable(item, depth + 1) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def line_of(kind: str, record: Json) -> Json:
+    own = {"memory_kind": record["kind"]} if "kind" in record else {}
+    return {"kind": kind} | own | record | {"kind": kind}
+
+
+def record_of(line: Json) -> Json:
+    record = {name: value for name, value in line.items() if name not in ("kind", "memory_kind")}
+    return record | ({"kind": line["memory_kind"]} if "memory_kind" in line else {})
 
 
 def with_members(line: Json, rename: Callable[[str], str]) -> Json:

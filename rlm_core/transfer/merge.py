@@ -1,4 +1,4 @@
-"""Merging one project into another. Each lot is copied, then removed, so a crash loses nothing."""
+"""Merging one project into another. Each batch is copied, then removed, so a crash loses nothing."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from rlm_core.errors import Conflict
 from rlm_core.filemap.entry import FILES, FileEntry
 from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory import records
-from rlm_core.memory.model import DIGESTS, MEMORIES, Memory
+from rlm_core.memory.model import MEMORIES, Memory
 from rlm_core.projects.aliases import alias_key
 from rlm_core.projects.project import ABOUT
 from rlm_core.projects.registry import DIRECTORY, Projects
@@ -17,8 +17,8 @@ from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import BlobStore, Delete, Key, Put, RecordStore
 from rlm_core.text import Json
 from rlm_core.transfer import removal
-from rlm_core.transfer.importer import MEMORIES_PER_COMMIT, yield_to_resident_summary
-from rlm_core.transfer.removal import CLOSING, COLLECTIONS, Steps
+from rlm_core.transfer.importer import MEMORIES_PER_COMMIT, keep_existing_summary
+from rlm_core.transfer.removal import CLOSING, Steps
 
 
 class Merge:
@@ -32,7 +32,7 @@ class Merge:
         source, target = self._source, self._target
         if target.head.closed:
             raise Conflict(
-                f"{target.project.name!r} is being deleted or merged away. Merge into another project."
+                f"{target.project.name!r} is being deleted or merged away.", "Merge into another project."
             )
         removal.refuse_if_half_merged(self._projects, source, target.id)
         aliases = {*source.project.aliases, *target.project.aliases}
@@ -41,14 +41,14 @@ class Merge:
     def steps(self, store: RecordStore, blobs: BlobStore, file_map: FileMap) -> Steps:
         source = self._source
         removal.close(source, self._author, self._target.id)
-        for collection in COLLECTIONS:
-            size = MEMORIES_PER_COMMIT if collection == MEMORIES else limits.COMMIT_RECORDS - 1
-            for batch in removal.until_empty(source, collection, size):
-                if collection == FILES:
+        for collection in removal.MEMORIES_LAST:
+            name = collection.name
+            size = MEMORIES_PER_COMMIT if name == MEMORIES else limits.COMMIT_RECORDS - 1
+            for batch in removal.until_empty(source, name, size):
+                if name == FILES:
                     self._copy_files(file_map, batch)
-                # A digest describes the project as it was. The schedule writes new ones.
-                elif collection != DIGESTS:
-                    self._target.commit(self._author, partial(self._copy, store, collection, batch))
+                elif not collection.derived:
+                    self._target.commit(self._author, partial(self._copy, store, name, batch))
                 removal.remove(source, self._author, collection, list(batch))
                 yield
         yield from removal.delete_derived(self._projects, blobs, source, self._author)
@@ -60,15 +60,15 @@ class Merge:
     def _copy(self, store: RecordStore, collection: str, batch: dict[str, Json], tx: Transaction) -> None:
         # What is there already came before a crash, and may have been edited since.
         there = tx.get_many(collection, batch)
-        # Or purged, which takes its home.
-        homes = store.get_many(map(records.location_key, batch if collection == MEMORIES else ()))
+        # Or purged, which deletes its location record.
+        locations = store.get_many(map(records.location_key, batch if collection == MEMORIES else ()))
         for id, data in batch.items():
             if id in there:
                 continue
             if collection != MEMORIES:
                 tx.put(collection, id, data)
-            elif records.location_key(id) in homes:
-                yield_to_resident_summary(tx, self._target, records.insert(tx, Memory.model_validate(data)))
+            elif records.location_key(id) in locations:
+                keep_existing_summary(tx, self._target, records.insert(tx, Memory.model_validate(data)))
 
     def _copy_files(self, file_map: FileMap, batch: dict[str, Json]) -> None:
         entries = [FileEntry.model_validate(data) for data in batch.values()]

@@ -7,8 +7,6 @@ import hashlib
 
 from rlm_core.text import Json, to_json
 
-RECEIPTS = "receipts"
-
 
 def receipt_id(*names: str) -> str:
     return hashlib.sha256(to_json(names).encode()).hexdigest()[:32]

@@ -6,12 +6,12 @@ from functools import partial
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.batches import batched
+from rlm_core.changelog.collection import Collection
 from rlm_core.changelog.transaction import Transaction, record_key
+from rlm_core.collections import COLLECTIONS
 from rlm_core.errors import Conflict
-from rlm_core.filemap.entry import FILES
-from rlm_core.filemap.ingest import SCANS
 from rlm_core.memory.erasure import delete_all
-from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS
+from rlm_core.memory.model import DIGESTS, MEMORIES
 from rlm_core.memory.records import location_key
 from rlm_core.projects.aliases import alias_key, id_alias, name_alias
 from rlm_core.projects.project import ABOUT, Project
@@ -21,11 +21,9 @@ from rlm_core.storage.overflow import blob_prefix
 from rlm_core.storage.port import BlobStore, Delete, Key
 from rlm_core.text import Json
 from rlm_core.transfer.id_mapping import ALIASES_PER_COMMIT
-from rlm_core.transfer.receipts import RECEIPTS
 
-# Everything that a project holds, beside its own record and its log. A merge moves what was derived from
-# a memory before the memory, so that a purge in the new project finds all of it.
-COLLECTIONS = (VERSIONS, FILES, MEMORIES, DIGESTS, SCANS, RECEIPTS)
+# A merge moves what was derived from a memory before the memory, so that a purge in the new project finds it.
+MEMORIES_LAST = sorted(COLLECTIONS, key=lambda collection: collection.name == MEMORIES)
 # Says why the project was closed: {"into": a project's id, or None for a deletion}.
 CLOSING = (ABOUT[0], "closing")
 
@@ -48,16 +46,16 @@ def refuse_if_half_merged(projects: Projects, view: ProjectView, into: str | Non
     """Some memories are then in both projects, and others have their history in the other one."""
     begun = (view.get(*CLOSING) or {}).get("into")
     if begun not in (None, into) and not projects.view(begun).head.closed:
-        raise Conflict(f"Part of this project is in {begun} already. Finish that merge first.")
+        raise Conflict(f"Part of this project is in {begun} already.", "Finish that merge first.")
 
 
 def delete_project(projects: Projects, blobs: BlobStore, caller: Caller, view: ProjectView) -> Steps:
     refuse_if_half_merged(projects, view, None)
     close(view, caller.member, None)
-    for collection in COLLECTIONS:
-        # A memory goes together with its home.
-        for batch in until_empty(view, collection, (limits.COMMIT_RECORDS - 1) // 2):
-            remove(view, caller.member, collection, list(batch), with_homes=collection == MEMORIES)
+    for collection in MEMORIES_LAST:
+        # A memory goes together with its location record.
+        for batch in until_empty(view, collection.name, (limits.COMMIT_RECORDS - 1) // 2):
+            remove(view, caller.member, collection, list(batch), with_locations=collection.name == MEMORIES)
             yield
     yield from delete_derived(projects, blobs, view, caller.member)
     for aliases in alias_batches(view.project)[:-1]:
@@ -75,33 +73,31 @@ def delete_project(projects: Projects, blobs: BlobStore, caller: Caller, view: P
 
 
 def until_empty(view: ProjectView, collection: str, size: int) -> Iterator[dict[str, Json]]:
-    """A collection's first few records, again and again. The caller removes each lot."""
+    """A collection's first few records, again and again. The caller removes each batch."""
     while batch := dict(view.range(collection, limit=size)):
         yield batch
 
 
 def remove(
-    view: ProjectView, author: str, collection: str, ids: list[str], *, with_homes: bool = False
+    view: ProjectView, author: str, collection: Collection, ids: list[str], *, with_locations: bool = False
 ) -> None:
-    view.commit(author, partial(_remove, collection, ids, with_homes), even_if_closed=True)
+    view.commit(author, partial(_remove, collection, ids, with_locations), even_if_closed=True)
 
 
-def _remove(collection: str, ids: list[str], with_homes: bool, tx: Transaction) -> None:
-    for id, data in tx.get_many(collection, ids).items():
-        tx.delete(collection, id)
-        if with_homes:
+def _remove(collection: Collection, ids: list[str], with_locations: bool, tx: Transaction) -> None:
+    for id, data in tx.get_many(collection.name, ids).items():
+        tx.delete(collection.name, id)
+        if with_locations:
             tx.also(Delete(location_key(id)))
-        if collection == MEMORIES:
-            tx.totals["memories"] -= not data["memory_type"].endswith("_summary")
-        elif collection == FILES:
-            tx.totals["files"] -= not data.get("gone")
+        if collection.counts:
+            tx.totals[collection.name] -= collection.counts(data)
 
 
 def delete_derived(projects: Projects, blobs: BlobStore, view: ProjectView, author: str) -> Steps:
     # The global digest may speak of this project. The schedule writes it anew.
     delete_all(projects.global_view(), author, DIGESTS)
     # The collections are empty by now, so whatever lies under them was left by a killed writer.
-    strays = (blob_prefix(record_key(view.id, collection, "").partition) for collection in COLLECTIONS)
+    strays = (blob_prefix(record_key(view.id, each.name, "").partition) for each in COLLECTIONS)
     for prefix in (f"projects/{view.id}/", *strays):
         for blob in list(blobs.list(prefix)):
             blobs.delete(blob.key)

@@ -26,7 +26,7 @@ class Spool:
 
     def put(self, project_id: str, collection: str, records: Iterable[tuple[str, list[Json]]]) -> None:
         for id, lines in records:
-            key = [project_id, EXPORTED.index(collection), id]
+            key = [project_id, list(EXPORTED).index(collection), id]
             self._db.execute("DELETE FROM lines WHERE project = ? AND part = ? AND id = ?", key)
             rows = [(*key, place, line["kind"], to_json(line)) for place, line in enumerate(lines)]
             self._db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?)", rows)

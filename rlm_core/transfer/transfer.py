@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 
 from rlm_core import clock, limits
 from rlm_core.access.caller import Caller
+from rlm_core.changelog.view import RequestSnapshot
+from rlm_core.collections import INDEXERS
 from rlm_core.errors import InvalidInput, NewerFormat
-from rlm_core.filemap.entry import FILES
 from rlm_core.filemap.file_map import FileMap
-from rlm_core.memory.model import MEMORIES
 from rlm_core.projects.aliases import Locator, kind_of, value_of
 from rlm_core.projects.project import ABOUT, GLOBAL_ID
 from rlm_core.projects.registry import Projects
-from rlm_core.projects.view import ProjectView, RequestSnapshot
+from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import BlobStore, RecordStore
 from rlm_core.text import Json
 from rlm_core.transfer import id_mapping, lines, removal
@@ -38,15 +38,17 @@ class Transfer:
         self._file_map = file_map
         self._request_snapshot = request_snapshot
 
-    def exporter(self, caller: Caller, project_id: str) -> Exporter:
+    def exporter(self, caller: Caller, project_id: str, version: int = lines.VERSION) -> Exporter:
         """A project that has just gone reads as empty."""
         if project_id != GLOBAL_ID:
             caller.require_project(project_id)
-        return Exporter(self._file_map, caller, self._projects.view(project_id))
+        return Exporter(caller, self._projects.view(project_id), version)
 
     def begin_import(self, caller: Caller, version: int, line: Json, apart_from: Collection[str]) -> Json:
         if version > lines.VERSION:
-            raise NewerFormat("Your `rlm` sends a newer format than this server reads. Upgrade the server.")
+            raise NewerFormat(
+                "Your `rlm` sends a newer format than this server reads.", "Upgrade the server."
+            )
         project = lines.ProjectLine.model_validate(_accepted(caller, line, ["project"]))
         if project.id == GLOBAL_ID:
             view = self._to_write(caller, GLOBAL_ID)
@@ -80,7 +82,7 @@ class Transfer:
         if source.id == target.id:
             # Another project's id leads here once its merge is over, whose reply may have been lost.
             if source_locator.project_id in (None, target.id):
-                raise InvalidInput("Those are one project already. `rlm project show` lists its aliases.")
+                raise InvalidInput("Those are one project already.", "`rlm project show` lists its aliases.")
             return {"done": True} | reply
         merge = Merge(self._projects, caller, source, target)
         merge.refuse_if_unsafe()
@@ -109,7 +111,7 @@ class Transfer:
         return self._projects.global_view()
 
     def _request_snapshots(self, view: ProjectView) -> None:
-        for collection in (MEMORIES, FILES):
+        for collection in INDEXERS:
             if view.head.totals.get(collection, 0) >= _WORTH_A_SNAPSHOT:
                 self._request_snapshot(view.id, collection)
 
@@ -119,9 +121,9 @@ def _accepted(caller: Caller, given: Json, kinds: Collection[str]) -> Json:
     try:
         line = lines.checked(given)
     except InvalidInput as error:
-        raise InvalidInput(f"Can't import {lines.label_of(given)}: {error}. Use `rlm import`.") from None
+        raise InvalidInput(f"Can't import {lines.label_of(given)}: {error}.", "Use `rlm import`.") from None
     if line["kind"] not in kinds:
-        raise InvalidInput(f"A {line['kind']} line doesn't belong in this call. Use `rlm import`.")
+        raise InvalidInput(f"A {line['kind']} line doesn't belong in this call.", "Use `rlm import`.")
     if caller.has("admin"):
         return lines.with_members(line, lambda member: member or caller.member)
     if "aliases" in line:

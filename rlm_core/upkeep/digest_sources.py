@@ -57,17 +57,17 @@ def project_memories(view: ProjectView) -> list[Memory]:
     return [
         *summaries.open_tasks(view, _OF_A_TYPE),
         *newest(view, _OF_A_TYPE, Filters(work=True)),
-        *(memory for memory in chain(*best) if memory.source != "rlm_index_codebase"),
+        *chain(*best),
     ]
 
 
 def highlights(view: ProjectView, memories: Sequence[Memory]) -> list[Note]:
     """What a project offers the global digest, under its own name: its written summary, then its best."""
     kinds = ("convention", "decision", "gotcha", "task_summary", "fact", "work")
-    best = in_turns([memory for memory in memories if _kind(memory) == kind] for kind in kinds)
+    best = in_turns([memory for memory in memories if _section(memory) == kind] for kind in kinds)
     chosen = [*filter(None, [summaries.top_summary(view)]), *best][:_HIGHLIGHTS]
     name = shorten(view.project.name, 60)
-    return [_note(memory, name, _LABELS.get(_kind(memory), "")) for memory in chosen]
+    return [_note(memory, name, _LABELS.get(_section(memory), "")) for memory in chosen]
 
 
 def in_turns(groups: Iterable[Sequence[T]]) -> list[T]:
@@ -79,13 +79,13 @@ def as_notes(memories: Sequence[Memory]) -> list[Note]:
     groups: dict[str, dict[str, Note]] = {kind: {} for kind in _HEADINGS}
     # What may be out of date goes last. Of those that say the same, the first stays.
     for memory in sorted(memories, key=lambda memory: bool(memory.stale_files)):
-        note = _note(memory, _HEADINGS[_kind(memory)])
-        groups[_kind(memory)].setdefault(note.text.casefold(), note)
+        note = _note(memory, _HEADINGS[_section(memory)])
+        groups[_section(memory)].setdefault(note.text.casefold(), note)
     return in_turns(list(group.values()) for group in groups.values())[:MOST_NOTES]
 
 
-def _kind(memory: Memory) -> str:
-    return "work" if memory.request else memory.memory_type
+def _section(memory: Memory) -> str:
+    return "work" if memory.kind == "work" else memory.memory_type
 
 
 def _note(memory: Memory, heading: str, label: str = "") -> Note:
@@ -100,6 +100,6 @@ def _gist(memory: Memory) -> str:
     title, summary = shorten(memory.title, 100), shorten(memory.summary, _NOTE_CHARS)
     if memory.level == "project" or summary.casefold().startswith(title.rstrip("….").casefold()):
         return summary
-    if memory.request and memory.paths:
+    if memory.kind == "work" and memory.paths:
         title += f" ({', '.join(memory.paths[:_PATHS_SHOWN])})"
     return f"{title.rstrip('.:')}: {summary}"

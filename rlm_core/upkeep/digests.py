@@ -81,7 +81,7 @@ class Digester:
             if not notes:
                 self._remove(view, id)
             elif stored.get(id) != draft.made_from:
-                self._write(view, draft._replace(rests_on=self._homes(notes)))
+                self._write(view, draft._replace(rests_on=self._locations(notes)))
 
     def refresh_global(self, view: ProjectView, project_ids: Sequence[str]) -> None:
         found = self._records.get_many(record_key(id, DIGESTS, _HIGHLIGHTS) for id in project_ids).values()
@@ -111,7 +111,7 @@ class Digester:
             self._run.check()
             if notes := choosing.task_notes(view, task_id):
                 self._write(
-                    view, _Draft(task_id, "task", notes, hashes[task_id], self._homes(notes), by_model)
+                    view, _Draft(task_id, "task", notes, hashes[task_id], self._locations(notes), by_model)
                 )
 
         ids = list(hashes)
@@ -165,8 +165,8 @@ class Digester:
         if view.commit(SYSTEM.member, plan) and id != _HIGHLIGHTS:
             self.report.removed.append(id)
 
-    def _homes(self, notes: Sequence[Note]) -> dict[Key, str]:
-        """A memory's home lasts exactly as long as it does, however often it is edited."""
+    def _locations(self, notes: Sequence[Note]) -> dict[Key, str]:
+        """A memory's location record lasts exactly as long as it does, however often it is edited."""
         keys = [location_key(note.id) for note in notes]
         found = self._records.get_many(keys)
         return {key: version_of(found.get(key)) for key in keys}

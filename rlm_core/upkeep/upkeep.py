@@ -11,14 +11,13 @@ from typing import NamedTuple
 from rlm_core import clock, limits
 from rlm_core.access.caller import SYSTEM, Caller
 from rlm_core.changelog.log import Log
-from rlm_core.changelog.replica import Indexer
+from rlm_core.collections import INDEXERS
 from rlm_core.errors import Conflict, RlmError
 from rlm_core.filemap.file_map import FileMap
 from rlm_core.jobs.budget import Limits
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
 from rlm_core.jobs.run import JobRun
-from rlm_core.memory.index_fields import INDEXER as MEMORY_INDEXER
 from rlm_core.memory.model import DIGESTS
 from rlm_core.projects.project import Project
 from rlm_core.projects.registry import Projects
@@ -131,7 +130,7 @@ class Upkeep:
         seq, key = view.head.seq, _mark_key(view.id)
         before = version_of(self._records.get(key))
         digester.refresh_project(view)
-        digester.report.snapshots += self._refresh_snapshots(view, [MEMORY_INDEXER, self._file_map.indexer])
+        digester.report.snapshots += self._refresh_snapshots(view)
         self._file_map.sweep(view)
         mark = {"seq": seq, "model": self._model, "unfinished": digester.report.unfinished}
         try:
@@ -143,11 +142,11 @@ class Upkeep:
     def _refresh_global(self, digester: Digester) -> None:
         view = self._projects.global_view()
         digester.refresh_global(view, [project.id for project in self._projects.visible_to(SYSTEM)])
-        self._refresh_snapshots(view, [MEMORY_INDEXER])
+        self._refresh_snapshots(view)
 
-    def _refresh_snapshots(self, view: ProjectView, indexers: Sequence[Indexer]) -> list[str]:
+    def _refresh_snapshots(self, view: ProjectView) -> list[str]:
         view.refresh()
-        behind = [indexer for indexer in indexers if is_behind(self._blobs, view, indexer)]
+        behind = [indexer for indexer in INDEXERS.values() if is_behind(self._blobs, view, indexer)]
         for indexer in behind:
             view.save_snapshot(indexer)
         return [indexer.collection for indexer in behind]

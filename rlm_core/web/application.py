@@ -54,6 +54,6 @@ def _discovery_router(issuer: str) -> APIRouter:
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
     kind = NotFound if error.status_code == NotFound.http_status else InvalidInput
     advice = "MCP is at POST /mcp, and operations are at POST /api/v1/NAME."
-    response = error_response(kind(f"{error.detail}. {advice}"), error.status_code)
+    response = error_response(kind(f"{error.detail}.", advice, argument="path"), error.status_code)
     response.headers.update(error.headers or {})
     return response

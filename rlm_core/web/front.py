@@ -9,9 +9,9 @@ from starlette.requests import Request
 from rlm_core.access.caller import Caller
 from rlm_core.app import App
 from rlm_core.client.backend import Backend
-from rlm_core.client.checkout_backend import Disk
 from rlm_core.client.local import LocalBackend
 from rlm_core.errors import Unauthenticated
+from rlm_core.scanner.disk import Disk
 
 LOOPBACK_HOSTS = frozenset({"127.0.0.1", "localhost", "::1"})
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
@@ -34,7 +34,7 @@ class Front:
             # What a proxy passes on arrives from loopback too, whoever sent it.
             if self.requires_token or any(name in request.headers for name in _PROXY_HEADERS):
                 raise Unauthenticated(
-                    "This endpoint needs a token. Set RLM_TOKEN, or send it as a bearer token."
+                    "This endpoint needs a token.", "Set RLM_TOKEN, or send it as a bearer token."
                 )
             return Caller(self.app.settings.member)
         scheme, _, token = header.partition(" ")

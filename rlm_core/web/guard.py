@@ -64,7 +64,7 @@ class Guard:
 
 
 def error_response(error: RlmError, status: int | None = None) -> JSONResponse:
-    return JSONResponse({"error": str(error), "code": error.code}, status or error.http_status)
+    return JSONResponse(error.to_json(), status or error.http_status)
 
 
 def origin_of(request: Request) -> str:
@@ -83,10 +83,12 @@ def _refuse_other_sites(request: Request, front: Front) -> None:
     """Any page can make a browser call loopback, and can point its own name there."""
     host = request.headers.get("host", "").lower()
     if front.hosts is not None and _host_name(host) not in front.hosts:
-        raise Forbidden("This server answers to localhost. Behind a proxy, start it with --allow-host NAME.")
+        raise Forbidden(
+            "This server answers to localhost.", "Behind a proxy, start it with --allow-host NAME."
+        )
     # A proxy may rewrite Host. The browser still knows whose page it is, and tokens make rebinding useless.
     if front.requires_token and request.headers.get("sec-fetch-site") == "same-origin":
         return
     origin = request.headers.get("origin")
     if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-        raise Forbidden("Pages from other origins can't call this server. Open its own address.")
+        raise Forbidden("Pages from other origins can't call this server.", "Open its own address.")

@@ -12,8 +12,8 @@ import anyio.to_thread
 import uvicorn
 
 from rlm_core.app import App
-from rlm_core.client.checkout_backend import Disk
 from rlm_core.errors import InvalidInput, NotConfigured, Unavailable
+from rlm_core.scanner.disk import Disk
 from rlm_core.settings import Settings
 from rlm_core.upkeep.timer import rounds_every
 from rlm_core.web.application import build_application
@@ -35,7 +35,9 @@ def serve(
 ) -> None:
     """Runs until interrupted. `announce` gets the URL once connections are accepted."""
     if settings.url:
-        raise NotConfigured("RLM_URL names a team endpoint, which serves its own UI. Open that, or unset it.")
+        raise NotConfigured(
+            "RLM_URL names a team endpoint, which serves its own UI.", "Open that, or unset it."
+        )
     names = set(map(_host_alone, allowed_hosts))
     with _listen(host, port) as listener, closing(App(settings)) as app:
         address, port = listener.getsockname()[:2]
@@ -76,8 +78,10 @@ def _listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise Unavailable(f"Port {port} is in use. Stop what is on it, or pass another --port.") from None
-        raise Unavailable(f"Can't listen on {host} port {port}. Check --host and --port.") from None
+            raise Unavailable(
+                f"Port {port} is in use.", "Stop what is on it, or pass another --port."
+            ) from None
+        raise Unavailable(f"Can't listen on {host} port {port}.", "Check --host and --port.") from None
     # Accepted sockets inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -41,7 +41,7 @@ def page(request: Request) -> Response:
 @router.api_route("/assets/{name}", methods=["GET", "HEAD"])
 def asset(name: str, request: Request) -> Response:
     if (file := _assets().get(name)) is None:
-        raise NotFound("The web UI has no such file. Open / instead.")
+        raise NotFound("The web UI has no such file.", "Open / instead.")
     # During a deployment, a page may ask another release for its files. That answer must not be kept.
     is_current = request.query_params.get("v") == file.digest
     return _response(request, file, "public, max-age=31536000, immutable" if is_current else "no-cache")

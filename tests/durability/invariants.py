@@ -1,5 +1,6 @@
 """What must be true of a project in the store, whatever was interrupted."""
 
+from rlm_core.collections import INDEXERS
 from rlm_core.filemap.records import every_entry
 from rlm_core.memory.index_fields import INDEXER
 from rlm_core.memory.model import Memory, version_id
@@ -31,6 +32,6 @@ def check_whole(app, project_id):
     }
     assert view.head.totals.get("files", 0) == len(live)
     assert all(words is not None for path, words in live.items() if stored[path].get("words"))
-    with view.index(app.file_map.indexer) as index:
+    with view.index(INDEXERS["files"]) as index:
         assert index.row_of.keys() == live.keys()
     return memories

@@ -6,8 +6,9 @@ from contextlib import closing, contextmanager
 
 from rlm_core.access.caller import Caller
 from rlm_core.app import App
-from rlm_core.client.checkout_backend import CheckoutBackend, Disk
+from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.client.local import LocalBackend
+from rlm_core.scanner.disk import Disk
 from rlm_core.settings import Settings
 
 _context = multiprocessing.get_context("forkserver")

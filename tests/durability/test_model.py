@@ -18,9 +18,11 @@ from hypothesis.stateful import (
 
 from rlm_core.access.caller import Caller
 from rlm_core.app import App
-from rlm_core.client.checkout_backend import CheckoutBackend, Disk
+from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.client.local import LocalBackend
+from rlm_core.collections import INDEXERS
 from rlm_core.memory.index_fields import INDEXER
+from rlm_core.scanner.disk import Disk
 from rlm_core.settings import Settings
 from rlm_core.storage.port import delete_blobs
 from tests.durability.invariants import check_whole
@@ -124,7 +126,7 @@ class Team(RuleBasedStateMachine):
     @rule(instance=instances)
     def snapshot(self, instance):
         app = self.apps[instance]
-        for indexer in (INDEXER, app.file_map.indexer):
+        for indexer in (INDEXER, INDEXERS["files"]):
             app.projects.view(self.project_id).save_snapshot(indexer)
 
     @rule(instance=instances)

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from rlm_core.collections import INDEXERS
+
 LOGIN, INVOICE, BASKET = "src/auth/login.py", "src/billing/invoice.py", "src/cart/basket.ts"
 TEST = "tests/test_invoice.py"
 
@@ -199,7 +201,7 @@ def test_the_list_pages_and_counts_under_each_filter(rich):
 @pytest.mark.both_stores
 def test_a_cold_start_from_a_snapshot_ranks_the_same(rich, app, teammate):
     rich.find("tax")
-    app.projects.view(rich("rlm_status")["project_id"]).save_snapshot(app.file_map.indexer)
+    app.projects.view(rich("rlm_status")["project_id"]).save_snapshot(INDEXERS["files"])
     rich.work("Charge tax on baskets", BASKET)
     rich.manage("delete", TEST)
 

@@ -8,11 +8,12 @@ import pytest
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
-from rlm_core.client.checkout_backend import CheckoutBackend, Disk
+from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.client.local import LocalBackend
 from rlm_core.client.remote import RemoteBackend
 from rlm_core.errors import Forbidden, InvalidInput, NewerFormat, Unavailable
 from rlm_core.filemap.protocol import SCAN_FORMAT
+from rlm_core.scanner.disk import Disk
 from rlm_core.web.front import Front
 from tests.support.http import served
 

@@ -8,9 +8,10 @@ import pytest
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.api import catalog
-from rlm_core.client.checkout_backend import CheckoutBackend, Disk
+from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.client.contexts import wait_for
 from rlm_core.client.local import LocalBackend
+from rlm_core.scanner.disk import Disk
 from rlm_core.storage import dynamodb
 from rlm_core.text import to_json
 from tests.support.model_server import code, model_in_environment, steps

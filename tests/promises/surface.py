@@ -16,6 +16,7 @@ from rlm_core.app import App
 from rlm_core.settings import Settings
 from rlm_core.web.application import build_application
 from rlm_core.web.front import Front
+from tests.promises.result_fields import declared
 from tests.support.http import routes_of
 
 RELEASED = Path(__file__).with_name("released.txt")
@@ -39,6 +40,7 @@ def _operations():
         yield f"operation {name}"
         if operation.toolset:
             yield f"operation {name} is a tool of {operation.toolset}"
+            yield from (f"operation {name} returns {field}" for field in declared(operation.result))
         yield from _arguments(f"operation {name}", input_schema(operation.arguments))
 
 

@@ -8,11 +8,14 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from rlm_core.client.checkout_backend import Disk
+from rlm_core.api import catalog
 from rlm_core.client.local import LocalBackend
 from rlm_core.mcp.server import Connection, build_server
+from rlm_core.scanner.disk import Disk
 from rlm_core.settings import TOOLSETS
+from tests.promises.result_fields import undeclared
 
+OF_ANY_RESULT = {"ignored_arguments", "truncated", "truncation_message"}
 RLM = [sys.executable, "-m", "rlm_core.cli"]
 
 
@@ -28,7 +31,9 @@ class Agent:
         """The result of a call that must succeed."""
         result = self.raw(tool, **arguments)
         assert not result.is_error, result.content[0].text
-        return json.loads(result.content[0].text)
+        fields = json.loads(result.content[0].text)
+        assert set(undeclared(catalog.operations()[tool].result, fields)) <= OF_ANY_RESULT
+        return fields
 
     def error(self, tool, /, **arguments):
         """The message of a call that must fail."""

@@ -5,7 +5,7 @@ import pytest
 from rlm_core import limits
 from rlm_core.access.caller import SYSTEM
 from rlm_core.api import catalog
-from rlm_core.client.checkout_backend import Disk
+from rlm_core.scanner.disk import Disk
 from rlm_core.web.front import Front
 from tests.support.http import bearer, over_http, rpc, served
 

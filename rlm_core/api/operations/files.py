@@ -7,6 +7,7 @@ from rlm_core.access.caller import Caller
 from rlm_core.api import file_formats
 from rlm_core.api.arguments import (
     Arguments,
+    CheckoutNeeds,
     HitCount,
     Located,
     Name,
@@ -25,16 +26,10 @@ from rlm_core.filemap.search import Filters, Hit
 from rlm_core.memory import search
 from rlm_core.memory.model import Memory
 from rlm_core.projects.view import ProjectView
-from rlm_core.redaction import redact
 from rlm_core.text import Json, shorten
 
-_RERANKED_HITS = 30
 _MEMORIES = 5
 _MEMORY_QUERY_CHARS = 1000
-_TWO_FORMS = (
-    "Give either user_request, to find a project's files, or question with context or handle, to ask about a "
-    "text."
-)
 _EMPTY_MAP = {
     "message": "No files are mapped yet.",
     "suggestion": "Call rlm_index_codebase, or run `rlm index`.",
@@ -61,7 +56,11 @@ class _Ask(Located):
 
 
 class Ask(_Narrowed, _Ask):
-    pass
+    @property
+    def needs(self) -> CheckoutNeeds:
+        # A question that names no project is about a text.
+        needs = super().needs
+        return CheckoutNeeds() if self.question and not needs.folder else needs
 
 
 @operation("reader", "files")
@@ -74,7 +73,10 @@ def rlm_query(app: App, caller: Caller, args: Ask) -> Json:
         asked = QuestionArguments(question=args.question, context=args.context, handle=args.handle)
         return answer_question(app, caller, asked, args.locator)
     if args.question or args.context or args.handle or not args.user_request:
-        raise InvalidInput(_TWO_FORMS)
+        raise InvalidInput(
+            "Give either user_request, to find a project's files, or question with context or handle, to ask "
+            "about a text."
+        )
     view = app.projects.open(caller, args.locator)
     hits, advice = _ranked(app, caller, view, args.user_request, args.max_files, args.filters)
     paths = [hit.entry.path for hit in hits]
@@ -85,7 +87,7 @@ def rlm_query(app: App, caller: Caller, args: Ask) -> Json:
         "ai_powered": advice is not None,
         "relevant_files": [],
         "relevant_memories": file_formats.relevant_memories(memories, paths),
-        "ai_analysis": _analysis(app, view, hits, advice, args.filters),
+        "ai_analysis": _analysis(view, hits, advice, args.filters),
         **({"suggestions": _suggestions(memories, advice)} if args.include_suggestions else {}),
         "_instructions": "Afterwards, call rlm_smart_memory.",
         **({} if view.head.totals.get("files") else _EMPTY_MAP),
@@ -114,7 +116,7 @@ def rlm_find_files_by_intent(app: App, caller: Caller, args: Intent) -> Json:
         "files": [],
         "total": len(hits),
         "query": file_formats.echo(args.user_prompt),
-        "ai_reasoning": _analysis(app, view, hits, advice, args.filters),
+        "ai_reasoning": _analysis(view, hits, advice, args.filters),
         "ai_powered": advice is not None,
     }
     return result | {"files": file_formats.fitted(hits, file_formats.as_record, result, args.limit)}
@@ -124,31 +126,12 @@ def _ranked(
     app: App, caller: Caller, view: ProjectView, request: str, limit: int, filters: Filters
 ) -> tuple[list[Hit], Json | None]:
     """The hits, and what the model said if it answered in time."""
-    wanted = max(limit, _RERANKED_HITS) if app.settings.model else limit
-    hits = file_search.find(view, app.file_map.indexer, request, wanted, filters).hits
-    if not (app.settings.model and hits):
-        return hits, None
-    shown = [
-        {
-            "path": entry.path,
-            "description": entry.description,
-            "symbols": [s.name for s in symbols],
-            "reason": why,
-        }
-        for entry, why, symbols in hits[:_RERANKED_HITS]
-    ]
-    if (advice := app.assistant.rerank(caller, redact(request), shown)) is None:
-        return hits[:limit], None
-    others = {hit.entry.path: hit for hit in hits}
-    chosen = [
-        hit._replace(reason=file.get("reason") or hit.reason)
-        for file in advice["files"]
-        if (hit := others.pop(file["path"], None))
-    ]
-    return [*chosen, *others.values()][:limit], advice
+    if app.settings.model:
+        return app.assistant.rank_files(caller, view, request, limit, filters)
+    return file_search.find(view, request, limit, filters).hits, None
 
 
-def _analysis(app: App, view: ProjectView, hits: list[Hit], advice: Json | None, filters: Filters) -> str:
+def _analysis(view: ProjectView, hits: list[Hit], advice: Json | None, filters: Filters) -> str:
     if advice and advice.get("analysis"):
         return shorten(advice["analysis"], 400)
     if hits:
@@ -158,8 +141,7 @@ def _analysis(app: App, view: ProjectView, hits: list[Hit], advice: Json | None,
     if filters == Filters():
         return "No file matches. Try the words that the code would use."
     types, areas = (
-        shorten(", ".join(file_search.label_counts(view, app.file_map.indexer, name, Filters())), 500)
-        for name in (TYPE, AREA)
+        shorten(", ".join(file_search.label_counts(view, name, Filters())), 500) for name in (TYPE, AREA)
     )
     return f"No file matches within the filters. The types are: {types}. The areas are: {areas}."
 
@@ -169,8 +151,8 @@ def _memories_for(view: ProjectView, request: str, paths: list[str]) -> list[Mem
     place = {path: number for number, path in enumerate(paths)}
     attached = search.attached_to(view, paths, 4 * _MEMORIES)
     attached.sort(key=lambda memory: min(place.get(path, len(paths)) for path in memory.paths))
-    matching = search.search(view, request[:_MEMORY_QUERY_CHARS], _MEMORIES + 1, search.ACTIVE_ATOMIC)
-    ordered = [*attached[:3], *(m for m in matching if m.source != "rlm_index_codebase"), *attached[3:]]
+    matching = search.search(view, request[:_MEMORY_QUERY_CHARS], _MEMORIES, search.ACTIVE_ATOMIC)
+    ordered = [*attached[:3], *matching, *attached[3:]]
     return list({memory.id: memory for memory in ordered}.values())[:_MEMORIES]
 
 
@@ -194,11 +176,11 @@ class ListFiles(_Narrowed, Located):
 @operation("reader")
 def list_files(app: App, caller: Caller, args: ListFiles) -> Json:
     """A page of files: the best matches for a query, or else all by path."""
-    view, indexer = app.projects.open(caller, args.locator), app.file_map.indexer
+    view = app.projects.open(caller, args.locator)
     if args.query:
-        page = file_search.find(view, indexer, args.query, args.limit, args.filters, args.offset)
+        page = file_search.find(view, args.query, args.limit, args.filters, args.offset)
     else:
-        page = file_search.browse(view, indexer, args.limit, args.filters, args.offset)
+        page = file_search.browse(view, args.limit, args.filters, args.offset)
     rows = within_reply_limit(map(file_formats.listed, page.hits))
     end = args.offset + (len(rows) if len(rows) < len(page.hits) else args.limit)
     return {
@@ -207,8 +189,6 @@ def list_files(app: App, caller: Caller, args: ListFiles) -> Json:
         "total": page.total,
         "next_offset": end if end < page.total else None,
         # Each filter's choices, as the other filter leaves them.
-        "component_types": file_search.label_counts(
-            view, indexer, TYPE, Filters(feature_area=args.feature_area)
-        ),
-        "feature_areas": file_search.label_counts(view, indexer, AREA, Filters(args.component_type)),
+        "component_types": file_search.label_counts(view, TYPE, Filters(feature_area=args.feature_area)),
+        "feature_areas": file_search.label_counts(view, AREA, Filters(args.component_type)),
     }

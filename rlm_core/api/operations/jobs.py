@@ -11,7 +11,7 @@ from rlm_core.api.arguments import Arguments, Name, Offset, PageSize
 from rlm_core.api.operation import operation
 from rlm_core.api.pagination import page_of
 from rlm_core.app import App
-from rlm_core.errors import error_from_code
+from rlm_core.errors import error_from_json
 from rlm_core.text import Json
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def job_reply(app: App, caller: Caller, job_id: str, wait_seconds: float, offset
     """What a tool says of a job: its result, its progress, or the error that ended it."""
     job = app.jobs.wait(caller, job_id, wait_seconds)
     if job.error:
-        raise error_from_code(job.error["code"], job.error["message"])
+        raise error_from_json(job.error)
     result = {name: value for name, value in app.jobs.result(job).items() if value not in (None, [])}
     reply: Json = {"status": job.status, "job_id": job.id, "usage": job.usage}
     if not job.finished:

@@ -1,6 +1,6 @@
 """Operations that find and read memories."""
 
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import Field
 
@@ -22,6 +22,7 @@ from rlm_core.api.arguments import (
 from rlm_core.api.operation import operation
 from rlm_core.api.pagination import page_of, within_reply_limit
 from rlm_core.api.project_lookup import nothing_stored, project_to_read
+from rlm_core.api.results import memory as results
 from rlm_core.app import App
 from rlm_core.memory import records, search
 from rlm_core.memory.memories import at_version, earlier_versions
@@ -40,19 +41,20 @@ class Search(Located):
 
 
 @operation("reader", "memory")
-def search_memory_light(app: App, caller: Caller, args: Search) -> Json:
+def search_memory_light(app: App, caller: Caller, args: Search) -> results.Hits:
     """Search the team's memories in plain words, after reading the summaries. Returns short hits; scope
     global covers every project."""
-    extra: Json = {}
     if args.scope == "global":
         found = search.search_everywhere(app.projects, caller, args.query, args.limit)
-        hits = [formats.hit(memory) | {"project": shorten(name, 40)} for name, memory in found.hits]
-        extra = {"skipped_projects": found.skipped_projects} if found.skipped_projects else {}
-    elif view := project_to_read(app, caller, args.locator):
-        hits = [formats.hit(memory) for memory in search.search(view, args.query, args.limit)]
-    else:
-        hits, extra = [], nothing_stored(app, caller, args.locator)
-    return {"count": len(hits), "results": formats.compact(hits)} | extra
+        result = _hits([{**formats.hit(memory), "project": shorten(name, 40)} for name, memory in found.hits])
+        return {**result, "skipped_projects": found.skipped_projects} if found.skipped_projects else result
+    if view := project_to_read(app, caller, args.locator):
+        return _hits([formats.hit(memory) for memory in search.search(view, args.query, args.limit)])
+    return {**_hits([]), "message": nothing_stored(app, caller, args.locator)}
+
+
+def _hits(hits: list[results.Hit]) -> results.Hits:
+    return {"count": len(hits), "results": formats.compact(hits)}
 
 
 class Recall(Located):
@@ -62,17 +64,18 @@ class Recall(Located):
 
 
 @operation("reader", "memory")
-def rlm_recall_memory(app: App, caller: Caller, args: Recall) -> Json:
+def rlm_recall_memory(app: App, caller: Caller, args: Recall) -> results.Recalled:
     """Whole memories that match any keyword. search_memory_light is cheaper."""
     view = app.projects.open(caller, args.locator)
     found = search.search(view, " ".join(args.keywords), args.limit, search.ACTIVE_ATOMIC)
     memories = within_reply_limit(formats.as_log_record(memory, view.project.name) for memory in found)
-    return {
+    result: results.Recalled = {
         "memories": memories,
         "total": len(memories),
         "project_id": view.id,
         "keywords_searched": args.keywords,
-    } | ({"truncated": True} if len(memories) < len(found) else {})
+    }
+    return {**result, "truncated": True} if len(memories) < len(found) else result
 
 
 class Detail(Arguments):
@@ -82,29 +85,35 @@ class Detail(Arguments):
 
 
 @operation("reader", "memory", error_fields={"found": False, "memory": None})
-def get_memory_detail(app: App, caller: Caller, args: Detail) -> Json:
+def get_memory_detail(app: App, caller: Caller, args: Detail) -> results.Detail:
     """One memory or summary in full, with its author, files and links. Use on at most three search hits."""
     view = app.memories.project_of(caller, args.id)
     current = records.load(view, args.id)
     memory = at_version(view, current, args.version)
-    shown = formats.described(memory) | {"project_id": view.id, "links": _links(view, current)}
+    shown: results.WholeMemory = {
+        **formats.described(memory),
+        "project_id": view.id,
+        "links": _links(view, current),
+        "content": None,
+    }
     if memory.version != current.version:
         shown["latest_version"] = current.version
     content, next_offset = page_of(memory.content or "", args.offset, shown)
-    result: Json = {"found": True, "memory": shown | {"content": content or None}}
+    result: results.Detail = {"found": True, "memory": {**shown, "content": content or None}}
     if next_offset:
         result |= {"next_offset": next_offset, "content_chars": len(memory.content or "")}
     return result
 
 
-def _links(view: ProjectView, memory: Memory) -> list[Json]:
+def _links(view: ProjectView, memory: Memory) -> list[results.Link]:
     links = memory.links[-_LINKS_SHOWN:]
     titles = {
         other.id: shorten(other.title, 80) for other in records.load_many(view, (link.id for link in links))
     }
-    return [
+    shown = (
         link.model_dump(exclude_none=True) | {"title": titles[link.id]} for link in links if link.id in titles
-    ]
+    )
+    return cast(list[results.Link], list(shown))
 
 
 class ListMemories(Located):

@@ -8,6 +8,7 @@ from rlm_core.access.caller import Caller
 from rlm_core.api import formats
 from rlm_core.api.arguments import (
     Arguments,
+    CheckoutNeeds,
     Content,
     Located,
     Name,
@@ -19,11 +20,12 @@ from rlm_core.api.arguments import (
     Version,
 )
 from rlm_core.api.operation import operation
-from rlm_core.api.project_lookup import NamedFiles, project_to_write
+from rlm_core.api.project_lookup import NamedFiles, WriteTarget
+from rlm_core.api.results import memory as results
 from rlm_core.app import App
 from rlm_core.memory.memories import Draft
 from rlm_core.memory.model import AtomicType, Relation
-from rlm_core.text import Json, shorten
+from rlm_core.text import shorten
 
 Importance = Annotated[float, Field(ge=0, le=1)]
 
@@ -40,8 +42,8 @@ class Remember(Located):
     checkout: OptionalCheckout = None
 
     @property
-    def named_files(self) -> list[str]:
-        return self.files
+    def needs(self) -> CheckoutNeeds:
+        return super().needs._replace(files=self.files)
 
 
 class RememberFact(Remember):
@@ -49,26 +51,26 @@ class RememberFact(Remember):
 
 
 @operation("writer", "memory")
-def remember_decision(app: App, caller: Caller, args: Remember) -> Json:
+def remember_decision(app: App, caller: Caller, args: Remember) -> results.Remembered:
     """Save a design or technical choice, with its reason, for the whole team."""
     return _remember(app, caller, args, "decision")
 
 
 @operation("writer", "memory")
-def remember_fact(app: App, caller: Caller, args: RememberFact) -> Json:
+def remember_fact(app: App, caller: Caller, args: RememberFact) -> results.Remembered:
     """Save a fact, gotcha, command, link or convention that the code doesn't make obvious."""
     return _remember(app, caller, args, args.fact_type)
 
 
-def _remember(app: App, caller: Caller, args: Remember, memory_type: AtomicType) -> Json:
-    view, reply = project_to_write(app, caller, args.locator, args.supersedes, args.task_id)
-    files = NamedFiles(app, caller, view, args.checkout)
+def _remember(app: App, caller: Caller, args: Remember, memory_type: AtomicType) -> results.Remembered:
+    target = WriteTarget(app, caller, args.locator, args.checkout, args.supersedes, args.task_id)
+    view, files = target.view, target.files
     given = args.model_dump(
         include={"title", "summary", "content", "importance", "source", "task_id", "supersedes"}
     )
     draft = Draft(memory_type=memory_type, files=files.paths(args.files), **given)
     saved = app.memories.remember(caller, view, draft, files.hashes(draft.files))
-    reply |= {"memory_id": saved.memory.id} | formats.redactions(saved.redacted) | files.warning()
+    reply: results.Remembered = {**target.reply(saved.redacted), "memory_id": saved.memory.id}
     if saved.duplicate:
         reply |= {"duplicate": True, "message": "This was already stored, so nothing was added."}
     elif app.settings.model:
@@ -92,12 +94,12 @@ class Update(Arguments):
     checkout: OptionalCheckout = None
 
     @property
-    def named_files(self) -> list[str]:
-        return self.files or []
+    def needs(self) -> CheckoutNeeds:
+        return CheckoutNeeds(files=self.files or [], memory_id=self.id)
 
 
 @operation("writer", "memory")
-def update_memory(app: App, caller: Caller, args: Update) -> Json:
+def update_memory(app: App, caller: Caller, args: Update) -> results.Updated:
     """Correct or restore a memory; earlier versions are kept. With only id, confirms that a stale one
     still holds."""
     view = app.memories.project_for_writing(caller, args.id)
@@ -110,8 +112,13 @@ def update_memory(app: App, caller: Caller, args: Update) -> Json:
     memory, redacted = app.memories.update(
         caller, view, args.id, changes, hashes=files.hashes, version=args.version
     )
-    reply = {"memory_id": memory.id, "version": memory.version, "status": memory.status}
-    return reply | formats.redactions(redacted) | files.warning()
+    return {
+        "memory_id": memory.id,
+        "version": memory.version,
+        "status": memory.status,
+        **formats.redactions(redacted),
+        **files.warning(),
+    }
 
 
 class Forget(Arguments):
@@ -120,7 +127,7 @@ class Forget(Arguments):
 
 
 @operation("writer", "memory", destructive=True)
-def forget_memory(app: App, caller: Caller, args: Forget) -> Json:
+def forget_memory(app: App, caller: Caller, args: Forget) -> results.Forgotten:
     """Archive a wrong or obsolete memory, so that searches skip it. update_memory can restore it."""
     if args.purge:
         app.memories.purge(caller, args.id)
@@ -136,7 +143,12 @@ class LinkMemories(Arguments):
 
 
 @operation("writer", "memory")
-def link_memories(app: App, caller: Caller, args: LinkMemories) -> Json:
+def link_memories(app: App, caller: Caller, args: LinkMemories) -> results.Linked:
     """Relate two memories of a project, read as: from_id relation to_id. get_memory_detail shows links."""
     app.memories.link(caller, args.from_id, args.to_id, args.relation, remove=args.remove)
-    return args.model_dump(exclude={"remove"}) | {"linked": not args.remove}
+    return {
+        "from_id": args.from_id,
+        "to_id": args.to_id,
+        "relation": args.relation,
+        "linked": not args.remove,
+    }

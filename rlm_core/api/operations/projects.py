@@ -9,6 +9,7 @@ from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.api.arguments import (
     Arguments,
+    CheckoutNeeds,
     Located,
     Name,
     Named,
@@ -18,6 +19,7 @@ from rlm_core.api.arguments import (
     ResponseFormat,
 )
 from rlm_core.api.operation import operation
+from rlm_core.api.results import projects as results
 from rlm_core.app import App
 from rlm_core.changelog.log import Log, LogEntry
 from rlm_core.errors import InvalidInput
@@ -34,7 +36,7 @@ def _storage_path(app: App, caller: Caller) -> str:
     return "the team endpoint" if caller.on_team or app.settings.table else str(app.settings.home)
 
 
-def _overview(caller: Caller, project: Project, head: LogEntry) -> Json:
+def _overview(caller: Caller, project: Project, head: LogEntry) -> results.Overview:
     return {
         "project_id": project.id,
         "name": project.name,
@@ -51,9 +53,13 @@ class Init(Named):
     working_directory: Place | None = Field(None, description="Absolute path")
     checkout: OptionalCheckout = None
 
+    @property
+    def needs(self) -> CheckoutNeeds:
+        return CheckoutNeeds(self.working_directory, files=[])
+
 
 @operation("writer", "memory")
-def rlm_init(app: App, caller: Caller, args: Init) -> Json:
+def rlm_init(app: App, caller: Caller, args: Init) -> results.Initialised:
     """Create a project, or tie its name to your folder. Safe to repeat."""
     locator = args.locator
     if args.working_directory or _starts_a_repositorys_project(app, caller, args):
@@ -66,9 +72,8 @@ def rlm_init(app: App, caller: Caller, args: Init) -> Json:
         message = f"Created the project {view.project.name!r}. Next, map its files with rlm_index_codebase."
     else:
         message = f"This is the existing project {view.project.name!r}. Its data is kept."
-    return {"message": message, "storage_path": _storage_path(app, caller)} | _overview(
-        caller, view.project, view.head
-    )
+    overview = _overview(caller, view.project, view.head)
+    return {"message": message, "storage_path": _storage_path(app, caller), **overview}
 
 
 def _starts_a_repositorys_project(app: App, caller: Caller, args: Init) -> bool:
@@ -87,7 +92,7 @@ class Status(Located):
 
 
 @operation("reader", "memory")
-def rlm_status(app: App, caller: Caller, args: Status) -> Json:
+def rlm_status(app: App, caller: Caller, args: Status) -> results.Status | results.NoProject:
     """Whether a project exists, with its counts, newest memories and main files."""
     if (view := app.projects.find(caller, args.locator)) is None:
         message = app.projects.changed_remote(caller, args.locator) or (
@@ -95,7 +100,8 @@ def rlm_status(app: App, caller: Caller, args: Status) -> Json:
         )
         return {"exists": False, "project_name": args.project_name, "message": message}
     recent = search.newest(view, 5, search.ACTIVE_ATOMIC)
-    return _overview(caller, view.project, view.head) | {
+    return {
+        **_overview(caller, view.project, view.head),
         "exists": True,
         "storage_path": _storage_path(app, caller),
         "recent_memories": [
@@ -110,7 +116,7 @@ def rlm_status(app: App, caller: Caller, args: Status) -> Json:
 
 
 @operation("reader", "memory")
-def rlm_list_projects(app: App, caller: Caller, args: Arguments) -> Json:
+def rlm_list_projects(app: App, caller: Caller, args: Arguments) -> results.ProjectList:
     """The projects that you can use, the most recently changed first."""
     with ThreadPoolExecutor(8) as pool:
         projects = list(
@@ -129,7 +135,7 @@ def get_project(app: App, caller: Caller, args: Located) -> Json:
     view = app.projects.open(caller, args.locator)
     project = view.project
     known_as = {"names": project.values("name"), "remotes": project.values("remote")}
-    return _overview(caller, project, view.head) | known_as | {"folders": project.folders(caller.member)}
+    return {**_overview(caller, project, view.head), **known_as, "folders": project.folders(caller.member)}
 
 
 class Alias(Named):
@@ -143,16 +149,18 @@ def alias_project(app: App, caller: Caller, args: Alias) -> Json:
     """Add or remove one of a project's names, remotes or folders."""
     view = app.projects.open(caller, args.locator)
     if args.value.isspace():
-        raise InvalidInput(f"The {args.kind} is blank. `rlm project show` lists those that the project has.")
+        raise InvalidInput(
+            f"The {args.kind} is blank.", "`rlm project show` lists those that the project has."
+        )
     if args.kind == "name":
         limits.NAME_CHARS.check(len(args.value), "Choose a shorter one.")
     [alias] = Locator(**{args.kind: args.value}).aliases(caller.member)
     if not args.remove:
         app.projects.add_aliases(caller, view, [alias])
     elif alias == aliases.name_alias(view.project.name):
-        raise InvalidInput("That is what the project is called. Run `rlm project rename` first.")
+        raise InvalidInput("That is what the project is called.", "Run `rlm project rename` first.")
     elif alias not in view.project.aliases:
-        raise InvalidInput(f"This project has no such {args.kind}. `rlm project show` lists them.")
+        raise InvalidInput(f"This project has no such {args.kind}.", "`rlm project show` lists them.")
     else:
         app.projects.remove_aliases(caller, view, [alias])
     return get_project(app, caller, {"project_id": view.id})

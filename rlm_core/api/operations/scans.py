@@ -14,6 +14,7 @@ from rlm_core.api.operation import operation
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, NotConfigured
 from rlm_core.filemap import ingest, search
+from rlm_core.filemap.entry import SCANS
 from rlm_core.filemap.index_fields import AREA, EXTENSION, TYPE
 from rlm_core.filemap.protocol import Revision, ScannedFile, require_format
 from rlm_core.projects.aliases import is_absolute
@@ -35,7 +36,7 @@ class IndexCodebase(Arguments):
     read_content: bool = Field(False, description="Also have the server's model describe the files")
 
 
-@operation("writer", "files")
+@operation("writer", "files", scan="index")
 def rlm_index_codebase(app: App, caller: Caller, args: IndexCodebase) -> Json:
     """Map a codebase so that rlm_query can find its files. Repeat after pulling or big changes: only changed
     files are read, renames are followed and written descriptions are kept."""
@@ -63,7 +64,7 @@ def _readable(scan_format: int) -> int:
 def _in_the_tree(path: str) -> str:
     if file_path(path) != path or is_absolute(path) or path.split("/")[0] == "..":
         raise InvalidInput(
-            f"{shorten(path, 80)!r} is not a plain path inside the project. Scan with `rlm index`."
+            f"{shorten(path, 80)!r} is not a plain path inside the project.", "Scan with `rlm index`."
         )
     return path
 
@@ -86,7 +87,7 @@ def get_scan_state(app: App, caller: Caller, args: ScanState) -> Json:
     files, following = ingest.known_files(view, args.after)
     if args.after is None:
         state |= {"folders": view.project.folders(caller.member), "remotes": view.project.values("remote")}
-        state["revisions"] = dict(view.range(ingest.SCANS, limit=limits.PROJECT_ALIASES))
+        state["revisions"] = dict(view.range(SCANS, limit=limits.PROJECT_ALIASES))
     return state | {"project_id": view.id, "files": files, "next": following}
 
 
@@ -120,9 +121,7 @@ def put_scan(app: App, caller: Caller, args: PutScan) -> Json:
     view = app.projects.open(caller, args.locator)
     for file in args.files:
         _in_the_tree(file.path)
-    scan = ingest.Scan(
-        view, caller.member, app.file_map.packs, args.tree, args.on_default_branch, args.scanner
-    )
+    scan = ingest.Scan(view, caller.member, args.tree, args.on_default_branch, args.scanner)
     scan.rename(args.renames)
     return {"stale_memories": scan.put(args.files) + scan.prune(args.deleted, args.skipped)}
 
@@ -138,7 +137,7 @@ def describe_scan(app: App, caller: Caller, args: DescribeScan) -> Json:
     """Have the model describe files from their first lines, in the background."""
     view = app.projects.open(caller, args.locator)
     if not app.settings.model:
-        raise NotConfigured("Describing files needs a model. Set RLM_MODEL on the server.")
+        raise NotConfigured("Describing files needs a model.", "Set RLM_MODEL on the server.")
     app.assistant.describe_files(caller, view, {path: redact(text) for path, text in args.excerpts.items()})
     return {"queued": len(args.excerpts)}
 
@@ -156,7 +155,7 @@ def finish_scan(app: App, caller: Caller, args: FinishScan) -> Json:
     if args.tree and args.revision:
         ingest.note_revision(view, caller.member, args.tree, args.revision)
     summary = f"The file map holds {file_formats.files(view.head.totals.get('files', 0))}."
-    memory_id = app.memories.note_index_run(caller, view, summary)
+    memory_id = app.memories.record_index_run(caller, view, summary)
     app.file_map.after_writing(view, args.changes)
     return {"memory_id": memory_id}
 
@@ -166,7 +165,7 @@ class VerifyIndex(Located):
     report_format: Literal["summary", "detailed"] = "summary"
 
 
-@operation("reader", "files")
+@operation("reader", "files", scan="verify")
 def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> Json:
     """Report gaps in the file map: files missing, new or changed on disk, and expected features not found."""
     view = app.projects.open(caller, args.locator)
@@ -174,11 +173,10 @@ def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> Json:
     report: Json = {"success": True, "files_indexed": total, "confirmation_prompt": "Is anything missing?"}
     if not total:
         return report | {"message": "The map is empty. Call rlm_index_codebase, or run `rlm index`."}
-    indexer = app.file_map.indexer
     extensions, types, areas = (
-        search.label_counts(view, indexer, name, search.Filters()) for name in (EXTENSION, TYPE, AREA)
+        search.label_counts(view, name, search.Filters()) for name in (EXTENSION, TYPE, AREA)
     )
-    unfound = [feature for feature in args.expected_features if not search.mentions(view, indexer, feature)]
+    unfound = [feature for feature in args.expected_features if not search.mentions(view, feature)]
     gaps = [f"No file mentions the expected feature {feature!r}." for feature in unfound]
     gaps += [] if "test" in types else ["No test files are in the map."]
     # The folder is filled in by a client that has it.

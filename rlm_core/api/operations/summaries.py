@@ -5,12 +5,15 @@ from pydantic import Field
 from rlm_core.access.caller import Caller
 from rlm_core.api import formats
 from rlm_core.api.arguments import Arguments, Located, Name, Summary, Title
+from rlm_core.api.formats import pick
 from rlm_core.api.operation import operation
-from rlm_core.api.project_lookup import nothing_stored, project_to_read, project_to_write
+from rlm_core.api.project_lookup import WriteTarget, nothing_stored, project_to_read
+from rlm_core.api.results import summaries as results
 from rlm_core.app import App
+from rlm_core.errors import Forbidden
 from rlm_core.memory import search, summaries
 from rlm_core.memory.model import Memory, TaskStatus
-from rlm_core.projects.aliases import name_alias
+from rlm_core.projects.registry import AliasTaken
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json, shorten
 
@@ -20,44 +23,46 @@ _OTHER_TASKS_SHOWN = 5
 _KEY_MEMORIES = 5
 
 
-def _no_project(app: App, caller: Caller, args: Located) -> Json:
-    return {"project_id": None, "found": False, "summary": None} | nothing_stored(app, caller, args.locator)
+def _no_project(app: App, caller: Caller, args: Located) -> results.ProjectLevel:
+    message = nothing_stored(app, caller, args.locator)
+    return {"project_id": None, "found": False, "summary": None, "message": message}
 
 
-def _shown(view: ProjectView, summary: Memory | None) -> Json:
-    result: Json = {"found": summary is not None, "summary": None}
-    if summary:
-        fields = {"id", "title", "summary", "updated_at", "updated_by", "version"}
-        result["summary"] = summary.model_dump(include=fields)
-        if summary.level == "task":
-            result["summary"] |= {"status": summary.task_status or "open", "parent_task_id": summary.task_id}
-        if (since := summaries.memories_since(view, summary)) >= _BEHIND_AFTER_MEMORIES:
-            result["behind"] = f"{since} memories are newer than this summary. Consider rewriting it."
-    return result
+def _level(view: ProjectView, summary: Memory | None) -> results.Level:
+    if summary is None:
+        return {"found": False, "summary": None}
+    shown = pick(results.Summary, summary)
+    if summary.level == "task":
+        shown |= {"status": summary.task_status or "open", "parent_task_id": summary.task_id}
+    level: results.Level = {"found": True, "summary": shown}
+    if (since := summaries.memories_since(view, summary)) >= _BEHIND_AFTER_MEMORIES:
+        level["behind"] = f"{since} memories are newer than this summary. Consider rewriting it."
+    return level
 
 
-def _with_digest(view: ProjectView, summary: Memory | None) -> Json:
-    task_id = summary.id if summary and summary.level == "task" else None
-    digest = summaries.digest_of(view, task_id)
-    return _shown(view, summary) | ({"digest": digest.model_dump()} if digest else {})
+def _with_digest(view: ProjectView, summary: Memory | None) -> results.Level:
+    level = _level(view, summary)
+    if digest := summaries.digest_of(view, summary.id if summary and summary.level == "task" else None):
+        level["digest"] = pick(results.Digest, digest)
+    return level
 
 
 @operation("reader", "memory")
-def get_global_summary(app: App, caller: Caller, args: Arguments) -> Json:
+def get_global_summary(app: App, caller: Caller, args: Arguments) -> results.Level:
     """The team's conventions across all projects."""
     view = app.projects.global_view()
     # The global digest draws on every project, so it is only for those who see them all.
-    show = _with_digest if caller.projects is None else _shown
+    show = _with_digest if caller.projects is None else _level
     return show(view, summaries.top_summary(view))
 
 
 @operation("reader", "memory")
-def get_project_summary(app: App, caller: Caller, args: Located) -> Json:
+def get_project_summary(app: App, caller: Caller, args: Located) -> results.ProjectLevel:
     """What this project is and how it is built. Call this first."""
     view = project_to_read(app, caller, args.locator)
     if view is None:
         return _no_project(app, caller, args)
-    return {"project_id": view.id} | _with_digest(view, summaries.top_summary(view))
+    return {"project_id": view.id, **_with_digest(view, summaries.top_summary(view))}
 
 
 class GetTask(Located):
@@ -65,13 +70,13 @@ class GetTask(Located):
 
 
 @operation("reader", "memory")
-def get_task_summary(app: App, caller: Caller, args: GetTask) -> Json:
+def get_task_summary(app: App, caller: Caller, args: GetTask) -> results.TaskLevel:
     """Where a task stands, to resume it. Without task_id: your latest, and a list of other open tasks."""
     view = project_to_read(app, caller, args.locator)
     if view is None:
-        return _no_project(app, caller, args)
+        return {**_no_project(app, caller, args)}
     task = summaries.task_to_resume(caller, view, args.task_id)
-    result = {"project_id": view.id} | (_with_digest if task else _shown)(view, task)
+    result: results.TaskLevel = {"project_id": view.id, **(_with_digest if task else _level)(view, task)}
     if not (args.task_id and task):
         others = [other for other in summaries.open_tasks(view, _OTHER_TASKS_SHOWN + 1) if other != task]
         result["other_open_tasks"] = [
@@ -86,14 +91,16 @@ class SaveSummary(Arguments):
     summary: Summary
 
 
-def _saved(saved: summaries.Saved) -> Json:
-    return {"summary_id": saved.summary.id, "version": saved.summary.version} | formats.redactions(
-        saved.redacted
-    )
+def _saved(saved: summaries.Saved) -> results.Saved:
+    return {
+        "summary_id": saved.summary.id,
+        "version": saved.summary.version,
+        **formats.redactions(saved.redacted),
+    }
 
 
 @operation("writer", "memory")
-def upsert_global_summary(app: App, caller: Caller, args: SaveSummary) -> Json:
+def upsert_global_summary(app: App, caller: Caller, args: SaveSummary) -> results.Saved:
     """Rewrite the team's cross-project conventions. Earlier versions are kept."""
     caller.require_all_projects("change the global summary")
     return _saved(summaries.save_top_summary(caller, app.projects.global_view(), args.title, args.summary))
@@ -104,18 +111,18 @@ class SaveProjectSummary(SaveSummary, Located):
 
 
 @operation("writer", "memory")
-def upsert_project_summary(app: App, caller: Caller, args: SaveProjectSummary) -> Json:
+def upsert_project_summary(app: App, caller: Caller, args: SaveProjectSummary) -> results.SavedInProject:
     """Rewrite the project's overview: purpose, architecture, conventions. Earlier versions are kept."""
-    view, reply = project_to_write(app, caller, args.locator)
-    reply |= _saved(summaries.save_top_summary(caller, view, args.title, args.summary))
+    target = WriteTarget(app, caller, args.locator, None)
+    view = target.view
+    saved = summaries.save_top_summary(caller, view, args.title, args.summary)
+    reply: results.SavedInProject = {**target.reply([]), **_saved(saved)}
     if name := args.display_name:
-        if set(app.projects.owner_ids([name_alias(name)]).values()) <= {view.id}:
+        try:
             app.projects.add_aliases(caller, view, [], name)
             reply.pop("message", None)
-        else:
-            reply["message"] = (
-                f"Saved, but another project is called {name!r}, so this stays {view.project.name!r}."
-            )
+        except (AliasTaken, Forbidden) as error:
+            reply["message"] = f"Saved, but the project stays {view.project.name!r}. {error.problem}"
     return reply
 
 
@@ -128,11 +135,12 @@ class SaveTask(SaveSummary, Located):
 
 
 @operation("writer", "memory")
-def upsert_task_summary(app: App, caller: Caller, args: SaveTask) -> Json:
+def upsert_task_summary(app: App, caller: Caller, args: SaveTask) -> results.SavedInProject:
     """Save a task's progress and next steps when you pause or finish, so that anyone can resume it."""
-    view, reply = project_to_write(app, caller, args.locator, args.task_id, args.parent_task_id)
+    target = WriteTarget(app, caller, args.locator, None, args.task_id, args.parent_task_id)
     which: Json = {"task_id": args.task_id, "parent_id": args.parent_task_id, "status": args.status}
-    return reply | _saved(summaries.save_task(caller, view, args.title, args.summary, **which))
+    saved = summaries.save_task(caller, target.view, args.title, args.summary, **which)
+    return {**target.reply([]), **_saved(saved)}
 
 
 @operation("reader")

@@ -57,4 +57,4 @@ def whoami(app: App, caller: Caller, args: Arguments) -> Json:
 
 
 def _shown(token: Token) -> Json:
-    return token.model_dump(exclude={"sha256"}) | {"status": token.status}
+    return token.model_dump(include=Token.model_fields.keys() - {"sha256"}) | {"status": token.status}

@@ -11,6 +11,7 @@ from rlm_core.api.operation import operation
 from rlm_core.app import App
 from rlm_core.projects.aliases import Locator
 from rlm_core.text import Json
+from rlm_core.transfer.exporter import EXPORTED
 
 
 class InProject(Arguments):
@@ -18,7 +19,9 @@ class InProject(Arguments):
 
 
 class ExportRecords(InProject):
-    collection: Literal["project", "memories", "versions", "digests", "files"]
+    collection: Literal[tuple(EXPORTED)]  # type: ignore[valid-type]
+    # The format that the caller writes in its header.
+    version: Version = 1
     after: Cursor | None = None
     ids: list[Place] | None = Field(None, max_length=limits.TRANSFER_PAGE_LINES)
 
@@ -26,7 +29,9 @@ class ExportRecords(InProject):
 @operation("reader")
 def export_records(app: App, caller: Caller, args: ExportRecords) -> Json:
     """A page of a project's records, as the lines of an export."""
-    return app.transfer.exporter(caller, args.project_id).page(args.collection, args.after, args.ids)
+    return app.transfer.exporter(caller, args.project_id, args.version).page(
+        args.collection, args.after, args.ids
+    )
 
 
 class ExportChanges(InProject):

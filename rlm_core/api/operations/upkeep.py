@@ -34,7 +34,7 @@ def resummarize(app: App, caller: Caller, args: Resummarize) -> Json:
 def await_resummarize(app: App, caller: Caller, args: UpkeepJob) -> Json:
     """Wait briefly for a job that `resummarize` queued, and say what it did."""
     if app.jobs.get(caller, args.job_id).kind != "resummarize":
-        raise NotFound("That job is not one of upkeep. Read it with rlm_job.")
+        raise NotFound("That job is not one of upkeep.", "Read it with rlm_job.")
     job = app.jobs.wait(caller, args.job_id, limits.JOB_WAIT_SECONDS)
     state = {"job_id": job.id, "status": job.status, "finished": job.finished, "usage": job.usage}
     return state | app.jobs.result(job) | ({"error": job.error["message"]} if job.error else {})

@@ -31,14 +31,14 @@ def index(folder: Path | None, project: str | None, as_json: bool, **given: Any)
     from contextlib import closing
 
     from rlm_core.client.backend import open_backend
-    from rlm_core.client.checkout_backend import Disk
+    from rlm_core.scanner.disk import Disk
     from rlm_core.scanner.index_run import Options, index_folder
 
     if (folder := folder or Disk().folder(None)) is None:
         raise click.UsageError("This is your home or the root folder. Run it in a codebase, or give DIR.")
     options = Options(**{name: value for name, value in given.items() if value})
     with closing(open_backend(load_settings())) as backend, progress_bar() as progress:
-        report = index_folder(backend, Disk(), folder, project, options, progress)
+        report = index_folder(backend.call, Disk(), folder, project, options, progress)
     if as_json:
         print_json(report)
     else:

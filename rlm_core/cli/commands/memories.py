@@ -3,8 +3,7 @@ from typing import Any, BinaryIO
 import click
 
 from rlm_core.cli.common import connect, json_option, project_option
-from rlm_core.cli.output import note, print_json, print_table, print_text
-from rlm_core.cli.wording import for_the_shell
+from rlm_core.cli.output import error_text, note, print_json, print_table, print_text
 
 # Spelt out, because importing the model would slow --help. A test holds the two together.
 MEMORY_TYPES = ("decision", "fact", "gotcha", "command", "link", "convention")
@@ -218,7 +217,7 @@ def brief(project: str | None, chars: int, as_json: bool) -> None:
     except (NotFound, InvalidInput) as error:
         if project or as_json:
             raise
-        note(for_the_shell(error))
+        note(error_text(error))
         return
     print_json(tree) if as_json else print_text(briefing(tree, chars))
 

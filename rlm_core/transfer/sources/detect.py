@@ -27,14 +27,16 @@ def _in_folder(folder: Path, subfolder_of: rlm_memory.SubfolderOf) -> Source:
     databases = [path for path in (folder / "memory.db", folder / ".memory-mcp/memory.db") if path.is_file()]
     if bool(stores) + len(databases) > 1:
         first = stores[0].parent if stores else databases[0]
-        raise InvalidInput(f"{folder} holds two stores. Import {first} and {databases[-1]} one at a time.")
+        raise InvalidInput(
+            f"{folder} holds two stores.", f"Import {first} and {databases[-1]} one at a time."
+        )
     if stores:
         return Source("rlm-memory", partial(rlm_memory.read, stores, subfolder_of))
     if databases:
         return Source("memory-lite", partial(memory_lite.read, databases[0]))
     raise InvalidInput(
-        f"Found nothing to import in {folder}. Give RLM Memory's projects folder, "
-        "memory-mcp-lite's memory.db, or a file from `rlm export`."
+        f"Found nothing to import in {folder}.",
+        "Give RLM Memory's projects folder, memory-mcp-lite's memory.db, or a file from `rlm export`.",
     )
 
 

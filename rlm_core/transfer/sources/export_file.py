@@ -14,11 +14,10 @@ from typing import BinaryIO
 
 from rlm_core import limits
 from rlm_core.errors import InvalidInput, NewerFormat
-from rlm_core.text import Json, detect_encoding
+from rlm_core.text import Json
 from rlm_core.transfer.lines import FORMAT, VERSION, checked, with_members
 from rlm_core.transfer.sources.source import Lines, damaged
 
-_SAMPLE_BYTES = 2**16
 _GZIP_MARK = b"\x1f\x8b"
 _EXPORT_AGAIN = "Export it again."
 
@@ -66,12 +65,9 @@ def _unpacked(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
 
 def _objects(stream: BinaryIO, name: str) -> Iterator[tuple[int, Json]]:
     with _unpacked(stream, name) as copy:
-        encoding = detect_encoding(copy.read(_SAMPLE_BYTES))
+        # JSON's own rule: UTF-8, 16 or 32, told from the first bytes.
+        encoding = json.detect_encoding(copy.read(4))
         copy.seek(0)
-        if not encoding.startswith("utf"):
-            raise damaged(
-                name, "it is not UTF-8 or UTF-16 text", "Give the file as `rlm export -o` wrote it."
-            )
         with io.TextIOWrapper(copy, encoding) as text:
             try:
                 for number, line in enumerate(
@@ -108,8 +104,8 @@ def _owner(header: Json, name: str) -> object:
         raise damaged(name, "it doesn't start with an export's header", "Give a file from `rlm export`.")
     if version > VERSION:
         raise NewerFormat(
-            f"{name} has format {version}, and this release reads up to {VERSION}. "
-            "Upgrade rlm-memory. Nothing was imported."
+            f"{name} has format {version}, and this release reads up to {VERSION}.",
+            "Upgrade rlm-memory. Nothing was imported.",
         )
     return header.get("owner")
 

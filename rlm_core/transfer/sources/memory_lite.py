@@ -67,7 +67,7 @@ def _copy(path: Path, folder: Path) -> Path:
         # A checkpoint between the two copies would leave them at odds.
         if state() == before:
             return folder / "memory.db"
-    raise Unavailable(f"{path} keeps changing. Stop memory-mcp-lite, then import it.")
+    raise Unavailable(f"{path} keeps changing.", "Stop memory-mcp-lite, then import it.")
 
 
 def _check(db: sqlite3.Connection, path: Path) -> None:

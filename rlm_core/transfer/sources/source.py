@@ -24,4 +24,4 @@ def checked_or_skipped(line: Json) -> Json | Skipped:
 
 
 def damaged(name: object, cause: str, advice: str) -> InvalidInput:
-    return InvalidInput(f"Can't import {name}: {cause.rstrip('.')}. Nothing was imported. {advice}")
+    return InvalidInput(f"Can't import {name}: {cause.rstrip('.')}. Nothing was imported.", advice)

@@ -1,0 +1,157 @@
+"""Results of the tools that read and write memories."""
+
+from typing import NotRequired, TypedDict
+
+from rlm_core.text import Json
+
+
+class Redacted(TypedDict, total=False):
+    # The kinds of secret that were taken out.
+    redacted: list[str]
+
+
+class Warned(TypedDict, total=False):
+    warning: str
+
+
+class Stale(TypedDict, total=False):
+    # A sentence on what has changed in the memory's files.
+    stale: str
+
+
+class Written(Redacted, Warned):
+    project_id: str
+    message: NotRequired[str]
+
+
+class Hit(Stale):
+    id: str
+    title: str
+    summary: str
+    memory_type: str
+    level: str
+    importance: float
+    updated_at: str
+    # In a search of all projects.
+    project: NotRequired[str]
+
+
+class Hits(TypedDict):
+    count: int
+    results: list[Hit]
+    message: NotRequired[str]
+    skipped_projects: NotRequired[list[str]]
+
+
+class LogRecord(Stale):
+    id: str
+    timestamp: str
+    project_id: str
+    user_prompt: str
+    changes_summary: str
+    files_modified: list[str]
+    keywords: list[str]
+    author: str
+    full_context: NotRequired[str]
+
+
+class Recalled(TypedDict):
+    memories: list[LogRecord]
+    total: int
+    project_id: str
+    keywords_searched: list[str]
+    truncated: NotRequired[bool]
+
+
+class Described(Hit):
+    source: str | None
+    metadata: Json | None
+    status: str
+    author: str
+    updated_by: str
+    created_at: str
+    version: int
+    request: NotRequired[str]
+    keywords: NotRequired[list[str]]
+    files: NotRequired[list[str]]
+    task_id: NotRequired[str]
+    task_status: NotRequired[str]
+    superseded_by: NotRequired[str]
+
+
+class Link(TypedDict):
+    relation: str
+    direction: str
+    id: str
+    title: str
+    metadata: NotRequired[Json]
+
+
+class WholeMemory(Described):
+    project_id: str
+    links: list[Link]
+    content: str | None
+    latest_version: NotRequired[int]
+
+
+class Detail(TypedDict):
+    found: bool
+    memory: WholeMemory
+    next_offset: NotRequired[int]
+    content_chars: NotRequired[int]
+
+
+class Similar(TypedDict):
+    id: str
+    title: str
+
+
+class Remembered(Written):
+    memory_id: str
+    duplicate: NotRequired[bool]
+    similar: NotRequired[list[Similar]]
+
+
+class Forgotten(TypedDict):
+    memory_id: str
+    status: str
+
+
+class Updated(Forgotten, Redacted, Warned):
+    version: int
+
+
+class Linked(TypedDict):
+    from_id: str
+    to_id: str
+    relation: str
+    linked: bool
+
+
+class WorkRecorded(Written):
+    success: bool
+    timestamp: str
+    keywords_extracted: list[str]
+    duplicate: NotRequired[bool]
+
+
+class MemoryCreated(WorkRecorded):
+    id: str
+    project_name: str
+    files_updated_in_map: list[str]
+
+
+class FileLabels(TypedDict):
+    path: str
+    component_type: str
+    feature_area: str
+
+
+class SmartMemorySaved(WorkRecorded):
+    memory_id: str
+    ai_powered: bool
+    files_updated: list[FileLabels]
+    files_removed_from_map: list[str]
+    new_features_tracked: list[str]
+    affected_areas: list[str]
+    _confirmation: str

@@ -1,0 +1,48 @@
+"""Results of the tools about projects as a whole."""
+
+from typing import TypedDict
+
+
+class Overview(TypedDict):
+    project_id: str
+    name: str
+    working_directory: str | None
+    memory_count: int
+    file_count: int
+    created_at: str
+    last_accessed: str
+
+
+class Initialised(Overview):
+    message: str
+    storage_path: str
+
+
+class RecentMemory(TypedDict):
+    id: str
+    timestamp: str
+    summary: str
+
+
+class TopFile(TypedDict):
+    path: str
+    description: str
+
+
+class Status(Overview):
+    exists: bool
+    storage_path: str
+    recent_memories: list[RecentMemory]
+    top_files: list[TopFile]
+
+
+class NoProject(TypedDict):
+    exists: bool
+    project_name: str | None
+    message: str
+
+
+class ProjectList(TypedDict):
+    total: int
+    projects_directory: str
+    projects: list[Overview]

@@ -1,0 +1,70 @@
+"""Recording finished work: one memory, and an edit in the history of each file that it changed."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rlm_core import limits
+from rlm_core.access.caller import Caller
+from rlm_core.filemap import edits
+from rlm_core.filemap.edits import FileChange
+from rlm_core.filemap.entry import FileEntry
+from rlm_core.memory.memories import Draft, Memories, Remembered
+from rlm_core.projects.view import ProjectView
+from rlm_core.redaction import Redactor, redact
+from rlm_core.search.words import count_words, is_stop_word
+from rlm_core.text import shorten
+
+_DERIVED_KEYWORDS = 15
+
+
+@dataclass(frozen=True)
+class Work:
+    request: str
+    summary: str
+    changes: list[FileChange]
+    keywords: list[str]
+    source: str
+    # The feature area of files that are new to the map.
+    area: str = ""
+
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(change.path for change in self.changes if change.summary is not None))
+
+
+class Recorded(NamedTuple):
+    saved: Remembered
+    # Those of the files that are still in the map.
+    entries: dict[str, FileEntry]
+
+
+def record(
+    memories: Memories, caller: Caller, view: ProjectView, work: Work, hashes: Mapping[str, str]
+) -> Recorded:
+    details = [f"{c.path}: {c.summary}" for c in work.changes if c.summary and c.summary != work.summary]
+    draft = Draft(
+        kind="work",
+        title=shorten(redact(work.request), 200),
+        summary=work.summary,
+        content="\n".join([work.summary, "", *details])[: limits.CONTENT_CHARS] if details else None,
+        request=work.request,
+        keywords=work.keywords,
+        files=work.paths,
+        source=work.source,
+    )
+    saved = memories.remember(caller, view, draft, hashes)
+    redactor = Redactor(saved.redacted)
+    redactor.within([change.description for change in work.changes])
+    # Also for a duplicate: the first call may have failed between the two commits.
+    return Recorded(saved, edits.record_work(view, caller.member, saved.memory, work.changes, work.area))
+
+
+def derived_keywords(leading: Sequence[str], *texts: str) -> list[str]:
+    counts: Counter[str] = Counter()
+    for word, count in count_words(redact(" \n".join(texts)).replace("[REDACTED]", "")).items():
+        if 2 < len(word) <= 40 and not word.isdigit() and not is_stop_word(word):
+            counts[word.lower()] += count
+    derived = (word for word, _ in counts.most_common(_DERIVED_KEYWORDS))
+    return list(dict.fromkeys([*leading, *derived]))[:_DERIVED_KEYWORDS]
