@@ -115,7 +115,7 @@ def _memory(memory: Memory, paths: Sequence[str], chars: int, files: int) -> Jso
         "date": memory.created_at,
         "files": sorted(memory.paths, key=lambda path: path not in paths)[:files],
     }
-    stale = {name: shorten(text, chars) for name, text in formats.staleness(memory).items()}
+    stale = {name: shorten(str(text), chars) for name, text in formats.staleness(memory).items()}
     return shown | ({} if memory.kind == "work" else {"memory_type": memory.memory_type}) | stale
 
 

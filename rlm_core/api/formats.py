@@ -1,6 +1,6 @@
 """The shapes in which memories leave the server."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from rlm_core.api.results.memory import Described, Hit, LogRecord, Redacted, Stale
@@ -19,6 +19,11 @@ def pick(result: type[Result], source: object) -> Result:
     shape = cast(Any, result)
     names = (name for name in shape.__annotations__ if name in shape.__required_keys__)
     return cast(Result, {name: getattr(source, name) for name in names})
+
+
+def merged(result: type[Result], *parts: Mapping[str, object]) -> Result:
+    """A result from its parts. The type checker refuses `**part` where the whole has more optional fields."""
+    return cast(Result, {name: value for part in parts for name, value in part.items()})
 
 
 def staleness(memory: Memory) -> Stale:
@@ -58,7 +63,7 @@ def described(memory: Memory) -> Described:
         "superseded_by": next(iter(memory.successors), None),
     }
     present = {name: value for name, value in optional.items() if value}
-    return cast(Described, {**hit(memory), **pick(Described, memory), **present})
+    return merged(Described, hit(memory), pick(Described, memory), present)
 
 
 def as_log_record(memory: Memory, project_name: str) -> LogRecord:
@@ -72,11 +77,10 @@ def as_log_record(memory: Memory, project_name: str) -> LogRecord:
         "files_modified": memory.paths,
         "keywords": memory.keywords,
         "author": memory.author,
-        **staleness(memory),
     }
     if memory.content:
         record["full_context"] = _start(memory.content)
-    return record
+    return merged(LogRecord, record, staleness(memory))
 
 
 def _start(text: str, chars: int = 5000) -> str:

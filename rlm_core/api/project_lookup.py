@@ -37,11 +37,8 @@ class WriteTarget:
         self._known_only_by_folder = caller.on_team and not (locator.remote or locator.name)
 
     def reply(self, redacted: list[str], deleted: Collection[str] = ()) -> Written:
-        reply: Written = {
-            "project_id": self.view.id,
-            **formats.redactions(redacted),
-            **self.files.warning(deleted),
-        }
+        remarks = formats.redactions(redacted), self.files.warning(deleted)
+        reply = formats.merged(Written, {"project_id": self.view.id}, *remarks)
         if self._created:
             reply["message"] = f"Created the project {self.view.project.name!r}."
             if self._known_only_by_folder:

@@ -13,14 +13,16 @@ def check_whole(app, project_id):
 
     memories = {id: Memory.model_validate(data) for id, data in view.range("memories")}
     assert view.head.totals.get("memories", 0) == sum(
-        memory.level == "atomic" for memory in memories.values()
+        memory.level == "atomic" and memory.kind != "system" for memory in memories.values()
     )
     homes = app.records.get_many(map(location_key, memories)).values()
     assert [home.data["project_id"] for home in homes] == [project_id] * len(memories)
     with view.index(INDEXER) as index:
-        assert index.row_of.keys() == memories.keys()
+        assert index.row_of.keys() == {id for id in memories if memories[id].kind != "system"}
     links = {(id, link.direction, link.relation, link.id) for id in memories for link in memories[id].links}
     assert links == {(to, "in" if way == "out" else "out", relation, id) for id, way, relation, to in links}
+    for memory in memories.values():
+        assert memory.status == "archived" or (memory.status == "superseded") == bool(memory.successors)
     versions = {version_id(id, number) for id in memories for number in range(1, memories[id].version)}
     assert {id for id, _ in view.range("versions")} == versions
 

@@ -212,7 +212,7 @@ def test_a_writer_that_keeps_losing_is_given_its_turn(new_app, agent, monkeypatc
 
 def test_a_writer_that_died_in_line_holds_up_nobody_for_long(app, agent, new_app, advance):
     project_id = agent("rlm_init", **SHOP)["project_id"]
-    app.projects.view(project_id).log.join_line()
+    app.projects.view(project_id).log.take_ticket()
     assert new_app().projects.view(project_id).head.seq == 1
     advance(9)
     assert {remember(agent, "note")} == found(agent, "note")

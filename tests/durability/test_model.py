@@ -78,6 +78,8 @@ class Team(RuleBasedStateMachine):
     def update(self, instance, pick, text, status):
         self.call(instance, "update_memory", id=self.pick(pick), title=text, status=status)
         self.revise(self.pick(pick), title=text, status=status)
+        if status == "active":
+            self.links -= {(id, "supersedes", self.pick(pick)) for id in self.memories}
 
     @precondition(lambda self: self.memories)
     @rule(instance=instances, pick=picks)
@@ -86,6 +88,10 @@ class Team(RuleBasedStateMachine):
         self.call(instance, "forget_memory", id=id, purge=True)
         del self.memories[id]
         self.links = {link for link in self.links if id not in link}
+        superseded = {end for _, relation, end in self.links if relation == "supersedes"}
+        for other, memory in self.memories.items():
+            if memory["status"] == "superseded" and other not in superseded:
+                self.revise(other, status="active")
 
     @precondition(lambda self: len(self.memories) > 1)
     @rule(instance=instances, pick=picks, relation=st.sampled_from(["affects", "supersedes"]))
@@ -94,7 +100,7 @@ class Team(RuleBasedStateMachine):
         if self.memories[start]["status"] == "active":
             self.call(instance, "link_memories", from_id=start, to_id=end, relation=relation)
             self.links.add((start, relation, end))
-            if relation == "supersedes":
+            if relation == "supersedes" and self.memories[end]["status"] != "archived":
                 self.revise(end, status="superseded")
 
     @rule(instance=instances, title=st.sampled_from(["Checkout", "Search"]), step=st.integers(1, 3))

@@ -61,7 +61,7 @@ def test_an_expected_error_is_kept_and_an_unexpected_one_is_not_quoted(new_jobs,
         jobs.wait(ME, submit(jobs, {"expected": expected, "text": "private words"}), 60)
         for expected in (True, False)
     )
-    assert expected.error == {"code": "invalid_input", "message": "private words"}
+    assert (expected.error["code"], expected.error["message"]) == ("invalid_input", "private words")
     assert unexpected.status == "failed"
     assert unexpected.id in caplog.text
     assert "private words" not in caplog.text + unexpected.error["message"]

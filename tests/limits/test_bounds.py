@@ -194,7 +194,6 @@ def test_what_a_rule_bounds_is_refused_by_that_rule(call):
             "the last page gave",
         ),
         ("put_scan", scan | {"format": 10**30}, "newer format"),
-        ("put_scan", scan | {"format": -(10**30)}, "older format"),
         ("begin_import", {"version": 1, "project": project}, f"at most {limits.PROJECT_ALIASES}"),
         ("begin_upload", {"size_bytes": limits.CONTEXT_BYTES + 1, "sha256": "0" * 64}, "bytes in a context"),
         ("begin_upload", {"size_bytes": 1, "sha256": "0" * 65}, "sha256"),

@@ -39,6 +39,18 @@ def test_values_sent_as_json_strings_or_null_are_read_as_meant(shop):
     assert shop("forget_memory", id=id, purge="false")["status"] == "archived"
 
 
+@pytest.mark.parametrize("added", [{"wait_for_previous": True}, {"task_progress": "- [x] Read the code"}])
+def test_an_argument_that_the_client_adds_is_ignored(shop, added):
+    saved = shop("remember_fact", **SHOP, title="Refunds", summary="Round down", **added)
+    found = shop("search_memory_light", **SHOP, query="refunds", **added)
+    assert [hit["id"] for hit in found["results"]] == [saved["memory_id"]]
+    assert "ignored_arguments" not in saved | found
+
+
+def test_a_read_goes_on_past_an_unknown_argument_and_says_so(shop):
+    assert shop("rlm_status", **SHOP, verbose=True)["ignored_arguments"] == ["verbose"]
+
+
 @pytest.mark.parametrize("text", ['{"a":1}', "[1]", "null", "123"])
 def test_text_that_looks_like_json_stays_that_text(shop, text):
     id = shop("remember_fact", **SHOP, title=text, summary=text, content=text)["memory_id"]
@@ -54,7 +66,11 @@ def test_text_that_looks_like_json_stays_that_text(shop, text):
             {"projectName": "shop"},
             "Unknown argument 'projectName'. Did you mean 'project_name'?",
         ),
-        ("rlm_list_projects", {"all": True}, "Unknown argument 'all'. The arguments are: none."),
+        (
+            "rlm_init",
+            SHOP | {"all": True},
+            "Unknown argument 'all'. The arguments are: project_name, working_directory.",
+        ),
         ("rlm_init", {}, "project_name is required."),
         ("rlm_status", {"project_name": ["shop"]}, "project_name should be a valid string."),
         (

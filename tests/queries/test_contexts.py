@@ -37,9 +37,10 @@ def test_the_kernel_sees_the_same_text_however_it_was_saved(connect, encoding):
 
 
 def test_a_code_page_and_a_line_end_that_come_late_in_a_long_file_are_read_right(app):
-    raw = b"x" * (MIB - 1) + "\r\ndéjà vu\r".encode("cp1252")
+    line = "Le café est déjà prêt, et la crème brûlée aussi"
+    raw = b"x" * (MIB - 1) + f"\r\n{line}\r".encode("cp1252")
     stored = store_stream(LocalBackend(app, OWNER), io.BytesIO(raw))
-    assert stored_text(app, stored["handle"]) == "x" * (MIB - 1) + "\ndéjà vu\r"
+    assert stored_text(app, stored["handle"]) == "x" * (MIB - 1) + f"\n{line}\r"
 
 
 def test_a_folder_is_packed_with_its_paths_and_without_what_is_ignored(app, tmp_path):

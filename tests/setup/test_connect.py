@@ -125,7 +125,7 @@ def test_bad_url_is_refused_without_being_repeated(cli, url):
 
 
 def test_rules_are_printed_as_shipped_and_start_on_a_line_of_their_own(cli):
-    shipped = (Path(rlm_core.__path__[0]) / "server/rules.md").read_text()
+    shipped = (Path(rlm_core.__path__[0]) / "mcp/rules.md").read_text()
     assert cli("connect", "--rules").stdout == "\n" + shipped
 
 

@@ -127,8 +127,7 @@ def test_a_failed_export_leaves_the_last_one_in_place(me, tmp_path):
         (b"", "header"),
         (export_of(fact("mem_1")), "before any project"),
         (export_of(project("shop"), fact("mem_1"), fact("mem_2", created_at="soon")), "line 4 .*created_at"),
-        (export_of(project("shop"), fact("mem_1", colour="red")), "line 3 .*colour"),
-        (SMALL.replace(b"\\u00f6", b"\xf6"), "not UTF-8"),
+        (SMALL.replace(b"\\u00f6", b"\xf6"), "not valid utf-8"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -138,9 +137,16 @@ def test_a_damaged_export_is_refused_before_anything_is_written(me, given, cause
     assert me.project_names() == []
 
 
+def test_a_field_that_a_later_release_added_survives_import_edit_and_export(me):
+    me.imports(export_of(project("shop"), fact("mem_1", colour="red")))
+    [line] = me.lines("memory")
+    me("update_memory", id=line["id"], summary="Reworded")
+    assert [line["colour"] for line in me.lines("memory") + me.lines("version")] == ["red", "red"]
+
+
 def test_a_newer_format_is_refused(me):
     with pytest.raises(NewerFormat, match="Upgrade"):
-        me.imports(export_of({"kind": "novelty"}, version=2))
+        me.imports(export_of({"kind": "novelty"}, version=3))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])

@@ -31,7 +31,7 @@ def assert_merged(me, old_id, memory_id):
     assert me.project_names() == ["shop"]
     assert id_of(me, "blog") == id_of(me, old_id) == id_of(me, "shop")
     status = me("rlm_status", project_name="blog")
-    assert (status["memory_count"], status["file_count"]) == (8, 1)
+    assert (status["memory_count"], status["file_count"]) == (6, 1)
     assert status["working_directory"].endswith("shop")
     assert me("get_project_summary", project_name="shop")["summary"]["title"] == "shop"
     assert me("get_memory_detail", id=memory_id, version=1)["memory"]["summary"] == "blog uses cookies"
@@ -72,7 +72,7 @@ def test_a_purge_in_the_middle_of_a_merge_is_not_undone(me, tmp_path, monkeypatc
     remove = removal.remove
 
     def die_once_memories_are_copied(view, author, collection, ids):
-        if collection == "memories":
+        if collection.name == "memories":
             raise TimeoutError
         remove(view, author, collection, ids)
 

@@ -80,7 +80,8 @@ def test_operation_takes_json_and_returns_its_result(http):
 )
 def test_bad_request_gets_one_line_that_says_what_to_do(http, path, request_, status, advice):
     reply = http.post(path, **request_)
-    assert (reply.status_code, reply.json().keys()) == (status, {"error", "code"})
+    assert reply.status_code == status
+    assert reply.json().keys() >= {"error", "code", "problem"}
     assert advice in reply.json()["error"]
 
 

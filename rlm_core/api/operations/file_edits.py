@@ -19,6 +19,7 @@ from rlm_core.api.arguments import (
 )
 from rlm_core.api.operation import operation
 from rlm_core.api.project_lookup import NamedFiles
+from rlm_core.api.results import files as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, LimitExceeded, NotFound
 from rlm_core.filemap import edits
@@ -51,26 +52,32 @@ class ManageSitemap(Located):
 
 
 @operation("writer", "files", destructive=True, idempotent=False)
-def rlm_manage_sitemap(app: App, caller: Caller, args: ManageSitemap) -> Json:
+def rlm_manage_sitemap(app: App, caller: Caller, args: ManageSitemap) -> results.MapEdited:
     """Correct the file map (never the disk). History and memories follow a move, and no scan overwrites what
     you write. Operations run in order; each succeeds or fails alone."""
     view = app.projects.open(caller, args.locator)
     files = NamedFiles(app, caller, view, args.checkout)
     redactor = Redactor()
-    results = []
+    outcomes = []
     for step in args.operations:
-        result: Json = {"action": step.action, "file_path": step.file_path}
         try:
-            results.append(result | {"success": True} | _apply(view, caller.member, files, step, redactor))
+            outcome = {"success": True} | _apply(view, caller.member, files, step, redactor)
         except (InvalidInput, LimitExceeded, NotFound) as error:
-            results.append(result | {"success": False, "message": str(error)})
-    done = sum(result["success"] for result in results)
-    counts = {"total_operations": len(results), "successful": done, "failed": len(results) - done}
+            outcome = {"success": False, "message": str(error)}
+        outcomes.append(
+            formats.merged(results.MapEdit, {"action": step.action, "file_path": step.file_path}, outcome)
+        )
+    done = sum(outcome["success"] for outcome in outcomes)
     return {
-        "message": f"{done} of {len(results)} operations succeeded.",
+        "message": f"{done} of {len(outcomes)} operations succeeded.",
         "project_name": view.project.name,
-        "summary": counts | {"sitemap_entries_remaining": view.head.totals.get("files", 0)},
-        "results": results,
+        "summary": {
+            "total_operations": len(outcomes),
+            "successful": done,
+            "failed": len(outcomes) - done,
+            "sitemap_entries_remaining": view.head.totals.get("files", 0),
+        },
+        "results": outcomes,
         **formats.redactions(redactor.kinds),
     }
 

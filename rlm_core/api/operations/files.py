@@ -4,7 +4,7 @@ from pydantic import Field
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
-from rlm_core.api import file_formats
+from rlm_core.api import file_formats, formats
 from rlm_core.api.arguments import (
     Arguments,
     CheckoutNeeds,
@@ -18,6 +18,7 @@ from rlm_core.api.arguments import (
 )
 from rlm_core.api.operation import operation
 from rlm_core.api.pagination import within_reply_limit
+from rlm_core.api.results import files as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput
 from rlm_core.filemap import search as file_search
@@ -108,7 +109,7 @@ class Intent(_Narrowed, _Intent):
 
 
 @operation("reader", "files")
-def rlm_find_files_by_intent(app: App, caller: Caller, args: Intent) -> Json:
+def rlm_find_files_by_intent(app: App, caller: Caller, args: Intent) -> results.FilesFound:
     """Rank a project's files for a request, like rlm_query but with keywords and no memories."""
     view = app.projects.open(caller, args.locator)
     hits, advice = _ranked(app, caller, view, args.user_prompt, args.limit, args.filters)
@@ -119,7 +120,8 @@ def rlm_find_files_by_intent(app: App, caller: Caller, args: Intent) -> Json:
         "ai_reasoning": _analysis(view, hits, advice, args.filters),
         "ai_powered": advice is not None,
     }
-    return result | {"files": file_formats.fitted(hits, file_formats.as_record, result, args.limit)}
+    files = file_formats.fitted(hits, file_formats.as_record, result, args.limit)
+    return formats.merged(results.FilesFound, result, {"files": files})
 
 
 def _ranked(

@@ -90,12 +90,8 @@ def get_memory_detail(app: App, caller: Caller, args: Detail) -> results.Detail:
     view = app.memories.project_of(caller, args.id)
     current = records.load(view, args.id)
     memory = at_version(view, current, args.version)
-    shown: results.WholeMemory = {
-        **formats.described(memory),
-        "project_id": view.id,
-        "links": _links(view, current),
-        "content": None,
-    }
+    own = {"project_id": view.id, "links": _links(view, current), "content": None}
+    shown = formats.merged(results.WholeMemory, formats.described(memory), own)
     if memory.version != current.version:
         shown["latest_version"] = current.version
     content, next_offset = page_of(memory.content or "", args.offset, shown)

@@ -70,7 +70,7 @@ def _remember(app: App, caller: Caller, args: Remember, memory_type: AtomicType)
     )
     draft = Draft(memory_type=memory_type, files=files.paths(args.files), **given)
     saved = app.memories.remember(caller, view, draft, files.hashes(draft.files))
-    reply: results.Remembered = {**target.reply(saved.redacted), "memory_id": saved.memory.id}
+    reply = formats.merged(results.Remembered, target.reply(saved.redacted), {"memory_id": saved.memory.id})
     if saved.duplicate:
         reply |= {"duplicate": True, "message": "This was already stored, so nothing was added."}
     elif app.settings.model:

@@ -11,6 +11,7 @@ from rlm_core.access.caller import Caller
 from rlm_core.api import file_formats
 from rlm_core.api.arguments import Arguments, Cursor, Keywords, Located, Name, Named, Offset, Place
 from rlm_core.api.operation import operation
+from rlm_core.api.results import files as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, NotConfigured
 from rlm_core.filemap import ingest, search
@@ -37,7 +38,7 @@ class IndexCodebase(Arguments):
 
 
 @operation("writer", "files", scan="index")
-def rlm_index_codebase(app: App, caller: Caller, args: IndexCodebase) -> Json:
+def rlm_index_codebase(app: App, caller: Caller, args: IndexCodebase) -> results.Indexed | results.NotIndexed:
     """Map a codebase so that rlm_query can find its files. Repeat after pulling or big changes: only changed
     files are read, renames are followed and written descriptions are kept."""
     command = ["rlm", "index"]
@@ -166,11 +167,15 @@ class VerifyIndex(Located):
 
 
 @operation("reader", "files", scan="verify")
-def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> Json:
+def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> results.Verified:
     """Report gaps in the file map: files missing, new or changed on disk, and expected features not found."""
     view = app.projects.open(caller, args.locator)
     total = view.head.totals.get("files", 0)
-    report: Json = {"success": True, "files_indexed": total, "confirmation_prompt": "Is anything missing?"}
+    report: results.Verified = {
+        "success": True,
+        "files_indexed": total,
+        "confirmation_prompt": "Is anything missing?",
+    }
     if not total:
         return report | {"message": "The map is empty. Call rlm_index_codebase, or run `rlm index`."}
     extensions, types, areas = (
@@ -182,11 +187,8 @@ def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> Json:
     # The folder is filled in by a client that has it.
     report |= {"potential_gaps": gaps, "compared_with": None}
     if args.report_format == "detailed":
-        return (
-            report
-            | {"files_by_extension": file_formats.commonest(extensions)}
-            | _details(app, view, types, areas)
-        )
+        report["files_by_extension"] = file_formats.commonest(extensions)
+        return report | _details(app, view, types, areas)
     return report | {
         "top_extensions": [
             {"extension": name, "count": count} for name, count in list(extensions.items())[:5]
@@ -197,26 +199,20 @@ def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> Json:
     }
 
 
-def _details(app: App, view: ProjectView, types: dict[str, int], areas: dict[str, int]) -> Json:
+def _details(app: App, view: ProjectView, types: dict[str, int], areas: dict[str, int]) -> results.Verified:
     by_type, by_area = defaultdict(list), defaultdict(list)
     entries = app.file_map.top_files(view, _DETAILED_PATHS)
     for entry in entries:
         by_type[entry.component_type].append(entry.path)
         by_area[entry.feature_area].append(entry.path)
-    details = {
+    details: results.Verified = {
         "files_by_component_type": dict(by_type),
         "files_by_feature_area": dict(by_area),
         "sample_files": [entry.path for entry in entries[:20]],
         "_instructions": "Correct descriptions, types and areas with rlm_manage_sitemap.",
     }
     if len(entries) < view.head.totals["files"]:
-        counts = {
-            "component_types": file_formats.commonest(types),
-            "feature_areas": file_formats.commonest(areas),
-        }
-        return (
-            details
-            | counts
-            | {"message": f"The lists hold the {len(entries)} main files; the counts cover all."}
-        )
+        details["component_types"] = file_formats.commonest(types)
+        details["feature_areas"] = file_formats.commonest(areas)
+        details["message"] = f"The lists hold the {len(entries)} main files; the counts cover all."
     return details

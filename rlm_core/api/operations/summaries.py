@@ -62,7 +62,8 @@ def get_project_summary(app: App, caller: Caller, args: Located) -> results.Proj
     view = project_to_read(app, caller, args.locator)
     if view is None:
         return _no_project(app, caller, args)
-    return {"project_id": view.id, **_with_digest(view, summaries.top_summary(view))}
+    level = _with_digest(view, summaries.top_summary(view))
+    return formats.merged(results.ProjectLevel, {"project_id": view.id}, level)
 
 
 class GetTask(Located):
@@ -74,9 +75,10 @@ def get_task_summary(app: App, caller: Caller, args: GetTask) -> results.TaskLev
     """Where a task stands, to resume it. Without task_id: your latest, and a list of other open tasks."""
     view = project_to_read(app, caller, args.locator)
     if view is None:
-        return {**_no_project(app, caller, args)}
+        return formats.merged(results.TaskLevel, _no_project(app, caller, args))
     task = summaries.task_to_resume(caller, view, args.task_id)
-    result: results.TaskLevel = {"project_id": view.id, **(_with_digest if task else _level)(view, task)}
+    level = (_with_digest if task else _level)(view, task)
+    result = formats.merged(results.TaskLevel, {"project_id": view.id}, level)
     if not (args.task_id and task):
         others = [other for other in summaries.open_tasks(view, _OTHER_TASKS_SHOWN + 1) if other != task]
         result["other_open_tasks"] = [

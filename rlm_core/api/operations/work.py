@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
+from rlm_core.api import formats
 from rlm_core.api.arguments import (
     Arguments,
     CheckoutNeeds,
@@ -132,13 +133,13 @@ def _record(
         app.assistant.enrich_memory(caller, target.view, saved.memory)
     reply = target.reply(saved.redacted, [change.path for change in done.changes if change.deleted])
     outcome = "This was already recorded." if saved.duplicate else "Recorded the work."
-    recorded: results.WorkRecorded = {
-        **reply,
+    fields = {
         "success": True,
         "message": f"{outcome} {reply.get('message', '')}".strip(),
         "timestamp": saved.memory.created_at,
         "keywords_extracted": saved.memory.keywords,
     }
+    recorded = formats.merged(results.WorkRecorded, reply, fields)
     if saved.duplicate:
         recorded["duplicate"] = True
     return recorded, saved.memory, entries
