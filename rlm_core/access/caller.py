@@ -1,10 +1,20 @@
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
 
 from rlm_core.errors import Forbidden
 
 Role = Literal["reader", "writer", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
+# In front of the members whom an OIDC issuer names. No token's member can have a colon.
+SSO_PREFIX = "sso:"
+
+
+class Credential(NamedTuple):
+    """What a caller signed in with. A JWT has only an expiry."""
+
+    expires_at: str | None = None
+    token_id: str = ""
+    sha256: str = ""
 
 
 @dataclass(frozen=True)
@@ -15,6 +25,12 @@ class Caller:
     projects: frozenset[str] | None = None
     # True when the call came with a token, so other people share this server.
     on_team: bool = False
+    credential: Credential = field(default=Credential(), compare=False, repr=False)
+
+    @property
+    def payer(self) -> str:
+        """Whose daily budget it spends. `lead+intern` spends `lead`'s, so making members adds none."""
+        return self.member if self.member.startswith(SSO_PREFIX) else self.member.partition("+")[0]
 
     def has(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)

@@ -7,7 +7,7 @@ import httpx2
 import jwt
 
 from rlm_core import clock
-from rlm_core.access.caller import ROLES, Caller
+from rlm_core.access.caller import ROLES, SSO_PREFIX, Caller, Credential
 from rlm_core.errors import NotConfigured, Unauthenticated, Unavailable
 from rlm_core.settings import Settings
 from rlm_core.text import Json
@@ -38,7 +38,8 @@ class Issuer:
         groups = {group for name in _GROUP_CLAIMS for group in _texts(claims.get(name))}
         role = next((role for role in reversed(ROLES) if f"rlm-{role}" in groups), self._default_role)
         projects = frozenset(g.removeprefix(_PROJECT_GROUP) for g in groups if g.startswith(_PROJECT_GROUP))
-        return Caller(f"sso:{_name(claims)}", role, projects or None, on_team=True)
+        credential = Credential(clock.timestamp(float(claims["exp"])))
+        return Caller(SSO_PREFIX + _name(claims), role, projects or None, True, credential)
 
     def _verified_claims(self, token: str) -> Json:
         try:

@@ -4,17 +4,19 @@ import hashlib
 import hmac
 import re
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
 
 from rlm_core import clock, limits
-from rlm_core.access.caller import SYSTEM, Caller, Role
+from rlm_core.access.caller import SYSTEM, Caller, Credential, Role
 from rlm_core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 from rlm_core.settings import Settings
-from rlm_core.storage.port import ABSENT, Key, Put, RecordStore
+from rlm_core.storage.conditional_update import update, while_contended
+from rlm_core.storage.port import ABSENT, Check, Key, Put, RecordStore
+from rlm_core.text import Json
 
 if TYPE_CHECKING:
     from rlm_core.access.oidc import Issuer
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
 
 _PARTITION = "tokens"
 _TOKEN = re.compile(r"rlm_([0-9a-f]{12})_[0-9a-f]{48}")
-# No colon: that marks the members whom an OIDC issuer names.
 _MEMBER = re.compile(r"\w[\w.@+-]{0,99}")
 
 
@@ -34,6 +35,8 @@ class Token(BaseModel, frozen=True, extra="allow", defer_build=True):
     projects: list[str] | None
     created_at: str
     created_by: str
+    # The id of the token that made it. Empty if none did; None in format 1, which didn't record it.
+    maker_id: str | None = None
     expires_at: str | None
     revoked_at: str | None = None
     # The secret is 192 random bits, so a slow hash would add nothing.
@@ -45,6 +48,21 @@ class Token(BaseModel, frozen=True, extra="allow", defer_build=True):
             return "revoked"
         return "expired" if self.expires_at and clock.seconds_of(self.expires_at) <= clock.now() else "active"
 
+    @property
+    def caller(self) -> Caller:
+        projects = None if self.projects is None else frozenset(self.projects)
+        return Caller(
+            self.member, self.role, projects, True, Credential(self.expires_at, self.id, self.sha256)
+        )
+
+    def made(self, other: "Token") -> bool:
+        if other.maker_id is not None:
+            return other.maker_id == self.id
+        could_have = (
+            self.role == "admin" and self.created_at < other.created_at and _manages(self.caller, other)
+        )
+        return could_have and other.created_by == self.member
+
 
 class Tokens:
     def __init__(self, settings: Settings, records: RecordStore) -> None:
@@ -53,6 +71,7 @@ class Tokens:
         # By id, with the time of reading. Only tokens that exist get in, so strangers can't fill it.
         self._cache: dict[str, tuple[float, Token]] = {}
 
+    @while_contended
     def create(
         self,
         caller: Caller,
@@ -61,7 +80,7 @@ class Tokens:
         projects: Collection[str] | None = None,
         days: float | None = None,
     ) -> tuple[Token, str]:
-        """The record and the secret, which is never seen again. With no projects given, the caller's own."""
+        """The record and the secret, which is never seen again. It has at most the caller's reach."""
         if not _MEMBER.fullmatch(member) or member == SYSTEM.member:
             raise InvalidInput(
                 f"Name the member with letters, digits and . _ @ + -, and not {SYSTEM.member!r}."
@@ -78,7 +97,8 @@ class Tokens:
                 "An admin of some projects names its members after itself.", f"Try {caller.member}+{member}."
             )
         token_id = secrets.token_hex(6)
-        secret = f"rlm_{token_id}_{secrets.token_hex(24)}"
+        secret = _new_secret(token_id)
+        wanted_expiry = clock.timestamp(clock.now() + days * 86_400) if days else None
         token = Token(
             id=token_id,
             member=member,
@@ -86,41 +106,73 @@ class Tokens:
             projects=None if projects is None else sorted(set(projects)),
             created_at=clock.timestamp(),
             created_by=caller.member,
-            expires_at=clock.timestamp(clock.now() + days * 86_400) if days else None,
+            maker_id=caller.credential.token_id,
+            expires_at=_earlier(wanted_expiry, caller.credential.expires_at),
             sha256=_hash(secret),
         )
-        self._records.commit([Put(Key(_PARTITION, token.id), token.model_dump(), expect=ABSENT)])
+        self._records.commit([Put(_key(token.id), token.model_dump(), ABSENT), *self._still_active(caller)])
         return token, secret
 
     def managed_by(self, caller: Caller) -> list[Token]:
-        tokens = (Token.model_validate(record.data) for record in self._records.range(_PARTITION))
-        return sorted((token for token in tokens if _manages(caller, token)), key=lambda t: t.created_at)
+        return [token for token in self._all() if _manages(caller, token)]
+
+    def descendants(self, token: Token) -> list[Token]:
+        """The active tokens that it made, and that those made in turn, even through a revoked one."""
+        return [other for other in _descendants(token, self._all()) if other.status == "active"]
 
     def revoke(self, caller: Caller, token_id: str) -> Token:
         """Takes an id, or the whole token, which is what someone who finds a leak has."""
-        whole = _TOKEN.fullmatch(token_id)
-        token = self._read(whole[1] if whole else token_id)
+        token = self._read(_id_in(token_id))
         if token is None or not _manages(caller, token):
-            raise NotFound("No token has that id.", "Run `rlm token list`.")
-        if not token.revoked_at:
-            token = token.model_copy(update={"revoked_at": clock.timestamp()})
-            self._records.commit([Put(Key(_PARTITION, token.id), token.model_dump())])
+            raise _unknown_id()
+
+        def revoked(data: Json | None) -> Json:
+            assert data
+            return data | {"revoked_at": data.get("revoked_at") or clock.timestamp()}
+
+        token = Token.model_validate(update(self._records, _key(token.id), revoked))
         self._cache.pop(token.id, None)
         return token
+
+    def revoke_descendants(self, caller: Caller, token: Token) -> list[Token]:
+        revoked: list[Token] = []
+        # One of them may make another meanwhile.
+        while active := self.descendants(token):
+            revoked += [self.revoke(caller, other.id) for other in active]
+        return revoked
+
+    @while_contended
+    def rotate(self, caller: Caller, token_id: str) -> tuple[Token, str]:
+        """A new secret with the same id, rights and expiry, for the caller's token or one it could make."""
+        record = self._records.get(_key(_id_in(token_id)))
+        is_own = record is not None and record.key.sort == caller.credential.token_id
+        if not is_own:
+            caller.require("admin")
+        if record is None or not _manages(caller, token := Token.model_validate(record.data)):
+            raise _unknown_id()
+        if token.status != "active":
+            raise InvalidInput(f"That token is {token.status}.", "Make another with `rlm token create`.")
+        outlives = _earlier(token.expires_at, caller.credential.expires_at) != token.expires_at
+        if outlives or not _may_speak_for(caller, token.member):
+            raise Forbidden(
+                "That token reaches further than yours, so you can't have its new secret.",
+                "Revoke it, or have its holder run `rlm token rotate`.",
+            )
+        secret = _new_secret(token.id)
+        token = token.model_copy(update={"sha256": _hash(secret)})
+        checks = self._still_active(caller)
+        self._records.commit(
+            [Put(record.key, token.model_dump(), record.version), *([] if is_own else checks)]
+        )
+        self._cache.pop(token.id, None)
+        return token, secret
 
     def authenticate(self, secret: str) -> Caller:
         if self._settings.oidc_issuer and secret.count(".") == 2:
             return self._issuer.authenticate(secret)
         parts = _TOKEN.fullmatch(secret)
-        token = self._recent(parts[1]) if parts else None
-        if token is None or not hmac.compare_digest(token.sha256, _hash(secret)):
-            raise Unauthenticated(
-                "This token is not known here.", "Check that it is whole, or ask an admin for one."
-            )
-        if token.status != "active":
-            raise Unauthenticated(f"This token is {token.status}.", "Ask an admin for a new one.")
-        projects = None if token.projects is None else frozenset(token.projects)
-        return Caller(token.member, token.role, projects, on_team=True)
+        sha256 = _hash(secret) if parts else ""
+        return _accepted(self._recent(parts[1], sha256) if parts else None, sha256).caller
 
     @cached_property
     def _issuer(self) -> "Issuer":
@@ -128,17 +180,72 @@ class Tokens:
 
         return Issuer(self._settings)
 
-    def _recent(self, token_id: str) -> Token | None:
+    def _still_active(self, caller: Caller) -> list[Check]:
+        """A stopped token works for as long as it is cached, but must not leave a successor in that time."""
+        if not caller.credential.token_id:
+            return []
+        record = self._records.get(_key(caller.credential.token_id))
+        assert record
+        _accepted(Token.model_validate(record.data), caller.credential.sha256)
+        return [Check(record.key, record.version)]
+
+    def _recent(self, token_id: str, sha256: str) -> Token | None:
         now = clock.now()
-        if (cached := self._cache.get(token_id)) and 0 <= now - cached[0] < limits.TOKEN_CACHE_SECONDS:
-            return cached[1]
+        read_at, cached = self._cache.get(token_id, (now, None))
+        # Another hash may be that of a rotation in another process.
+        if cached and 0 <= now - read_at < limits.TOKEN_CACHE_SECONDS and cached.sha256 == sha256:
+            return cached
         if token := self._read(token_id):
             self._cache[token_id] = now, token
         return token
 
     def _read(self, token_id: str) -> Token | None:
-        record = self._records.get(Key(_PARTITION, token_id))
+        record = self._records.get(_key(token_id))
         return Token.model_validate(record.data) if record else None
+
+    def _all(self) -> list[Token]:
+        tokens = (Token.model_validate(record.data) for record in self._records.range(_PARTITION))
+        return sorted(tokens, key=lambda token: token.created_at)
+
+
+def _accepted(token: Token | None, sha256: str) -> Token:
+    if token is None or not hmac.compare_digest(token.sha256, sha256):
+        raise Unauthenticated(
+            "This token is not known here.", "Check that it is whole and the newest, or ask an admin for one."
+        )
+    if token.status != "active":
+        raise Unauthenticated(f"This token is {token.status}.", "Ask an admin for a new one.")
+    return token
+
+
+def _descendants(token: Token, among: Sequence[Token]) -> list[Token]:
+    found, makers = {token.id: token}, [token]
+    while makers:
+        maker = makers.pop()
+        made = [other for other in among if other.id not in found and maker.made(other)]
+        found |= {other.id: other for other in made}
+        makers += made
+    return list(found.values())[1:]
+
+
+def _key(token_id: str) -> Key:
+    return Key(_PARTITION, token_id)
+
+
+def _id_in(id_or_secret: str) -> str:
+    return whole[1] if (whole := _TOKEN.fullmatch(id_or_secret)) else id_or_secret
+
+
+def _unknown_id() -> NotFound:
+    return NotFound("No token has that id.", "Run `rlm token list`.")
+
+
+def _earlier(*expiries: str | None) -> str | None:
+    return min(filter(None, expiries), default=None)
+
+
+def _new_secret(token_id: str) -> str:
+    return f"rlm_{token_id}_{secrets.token_hex(24)}"
 
 
 def _hash(secret: str) -> str:
@@ -146,7 +253,7 @@ def _hash(secret: str) -> str:
 
 
 def _may_speak_for(caller: Caller, member: str) -> bool:
-    """A member owns contexts, jobs and kernels in any project, so a token in their name would reach those."""
+    """A token in a member's name reaches what they own in any project: notes, contexts, jobs and kernels."""
     return caller.projects is None or f"{member}+".startswith(f"{caller.member}+")
 
 

@@ -157,6 +157,9 @@ def test_missing_expired_and_revoked_tokens_are_refused(world, name):
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_reader_changes_nothing(world, name):
     codes = {None, "not_configured"} if OPERATIONS[name].role == "reader" else {"forbidden"}
+    if name == "rotate_token":
+        # A reader may rotate its own, and this call names another.
+        codes = {"forbidden"}
     before = stored(world)
     for arguments in calls_of(name, world):
         assert {code for code, _ in replies(world, name, "reader", arguments)} <= codes

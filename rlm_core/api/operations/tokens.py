@@ -23,9 +23,13 @@ class TokenId(Arguments):
     token_id: Name
 
 
+class Revocation(TokenId):
+    with_descendants: bool = False
+
+
 @operation("admin", idempotent=False)
 def create_token(app: App, caller: Caller, args: NewToken) -> Json:
-    """Make a token for a member. The result has its only copy."""
+    """Make a token for a member, which expires no later than yours. The result has its only copy."""
     projects = [app.projects.open(caller, Locator.of_name(name)).id for name in args.projects or ()]
     token, secret = app.tokens.create(caller, args.member, args.role, projects, args.expires_in_days)
     return {"token": secret} | _shown(token)
@@ -44,16 +48,37 @@ def list_tokens(app: App, caller: Caller, args: Arguments) -> Json:
 
 
 @operation("admin", destructive=True)
-def revoke_token(app: App, caller: Caller, args: TokenId) -> Json:
-    """Stop a token for good."""
-    return _shown(app.tokens.revoke(caller, args.token_id))
+def revoke_token(app: App, caller: Caller, args: Revocation) -> Json:
+    """Stop a token for good. Lists the active tokens that it led to, which `with_descendants` stops."""
+    token = app.tokens.revoke(caller, args.token_id)
+    others = (
+        app.tokens.revoke_descendants(caller, token)
+        if args.with_descendants
+        else app.tokens.descendants(token)
+    )
+    return _shown(token) | {"descendants": list(map(_shown, others))}
+
+
+@operation("reader", read_only=False, destructive=True, idempotent=False)
+def rotate_token(app: App, caller: Caller, args: TokenId) -> Json:
+    """Replace the secret of your own token or, as an admin, another's. The result has its only copy."""
+    token, secret = app.tokens.rotate(caller, args.token_id)
+    return (
+        {"token": secret} | _shown(token) | {"descendants": list(map(_shown, app.tokens.descendants(token)))}
+    )
 
 
 @operation("reader")
 def whoami(app: App, caller: Caller, args: Arguments) -> Json:
     """Who the server takes the caller for."""
-    projects = None if caller.projects is None else sorted(caller.projects)
-    return {"member": caller.member, "role": caller.role, "projects": projects, "on_team": caller.on_team}
+    return {
+        "member": caller.member,
+        "role": caller.role,
+        "projects": None if caller.projects is None else sorted(caller.projects),
+        "on_team": caller.on_team,
+        "token_id": caller.credential.token_id or None,
+        "expires_at": caller.credential.expires_at,
+    }
 
 
 def _shown(token: Token) -> Json:
