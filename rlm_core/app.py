@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from rlm_core.jobs.run import JobRun
     from rlm_core.queries.contexts import Contexts
     from rlm_core.queries.queries import Queries
+    from rlm_core.queries.upload_parts import UploadParts
     from rlm_core.transfer.transfer import Transfer
     from rlm_core.upkeep.upkeep import Upkeep
 
@@ -82,6 +83,8 @@ class App:
             "question": lambda run: self.queries.run_question(run),
             "python_exec": lambda run: self.queries.run_python_exec(run),
             "upload": lambda run: self.contexts.run_upload(run),
+            "upload_parts": lambda run: self.upload_parts.run_join(run),
+            "check": lambda run: self.queries.run_checks(run),
             "enrich": lambda run: self.assistant.run_enrichment(run),
             "resummarize": lambda run: self.upkeep.run_resummarize(run),
             "snapshot": lambda run: self._save_snapshot(**run.payload),
@@ -94,6 +97,13 @@ class App:
         from rlm_core.queries.contexts import Contexts
 
         return Contexts(self.settings, self.records, self.blobs)
+
+    @property
+    @_once
+    def upload_parts(self) -> UploadParts:
+        from rlm_core.queries.upload_parts import UploadParts
+
+        return UploadParts(self.blobs, self.contexts)
 
     @property
     @_once

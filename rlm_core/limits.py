@@ -73,6 +73,7 @@ RERANK_SECONDS = Limit(5, "seconds for a model to rerank files")
 # Contexts, kernels and jobs
 CONTEXT_BYTES = Limit(GIB, "bytes in a context")
 MONTY_CONTEXT_BYTES = Limit(256 * MIB, "bytes in a context on the monty kernel")
+UPLOAD_PART_BYTES = Limit(2 * MIB, "bytes in one part of an upload from the web UI")
 UPLOAD_SECONDS = Limit(3600, "seconds to start an upload")
 # The sandbox enforces this one, and can't import this module.
 KERNEL_MESSAGE_CHARS = Limit(50_000_000, "characters in a sub-call or a FINAL")

@@ -1,8 +1,6 @@
 """Large texts from the caller's side: getting them to a backend, and waiting for whole answers."""
 
-import codecs
 import hashlib
-import io
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +10,8 @@ from typing import BinaryIO
 from rlm_core.client.backend import Backend
 from rlm_core.errors import InvalidInput, RlmError, Unavailable
 from rlm_core.limits import CONTEXT_BYTES, MIB, NAME_CHARS
-from rlm_core.text import Json, detect_encoding, looks_binary, storable
+from rlm_core.queries.decoding import as_stored, decoded
+from rlm_core.text import Json, storable
 
 # Called with the steps and sub-calls that are new or have changed.
 OnNodes = Callable[[list[Json]], None]
@@ -31,7 +30,7 @@ def store_stream(
     backend: Backend, stream: BinaryIO, *, name: str | None = None, project: str | None = None
 ) -> Json:
     """Bytes in any common encoding."""
-    return _store(backend, _decoded(stream, name or "The input"), name, project)
+    return _store(backend, decoded(stream, name or "The input"), name, project)
 
 
 def store_path(
@@ -154,27 +153,10 @@ def _store_folder(backend: Backend, folder: Path, name: str, project: str | None
     }
 
 
-def _decoded(stream: BinaryIO, name: str) -> Iterator[str]:
-    decoder = None
-    first = True
-    while raw := stream.read(MIB):
-        if first and looks_binary(raw):
-            raise InvalidInput(f"{name} isn't text: it has NUL bytes.", "Unpack or convert it first.")
-        first = False
-        # Plain ASCII says nothing of the encoding, and a log may go on like that for megabytes.
-        if decoder is None and raw.isascii() and b"\0" not in raw:
-            yield raw.decode()
-        else:
-            decoder = decoder or codecs.getincrementaldecoder(detect_encoding(raw))("replace")
-            yield decoder.decode(raw)
-    if decoder:
-        yield decoder.decode(b"", final=True)
-
-
 def _store(backend: Backend, pieces: Iterable[str], name: str | None, project: str | None) -> Json:
     digest, size = hashlib.sha256(), 0
     with tempfile.TemporaryFile() as spool:
-        for raw in _as_stored(pieces):
+        for raw in as_stored(pieces):
             size += spool.write(raw)
             digest.update(raw)
             CONTEXT_BYTES.check(size, "Split it.")
@@ -188,16 +170,3 @@ def _store(backend: Backend, pieces: Iterable[str], name: str | None, project: s
         backend.upload(ticket, spool, size)
     stored = _finished(backend, backend.call("finish_upload", {"upload_id": ticket["upload_id"]}))
     return {field: value for field, value in stored.items() if field not in ("status", "job_id", "usage")}
-
-
-def _as_stored(pieces: Iterable[str]) -> Iterator[bytes]:
-    """UTF-8 with no byte order mark, and lines that end in LF."""
-    # It holds back a CR at the end of a piece, whose LF may start the next.
-    whole_line_ends = io.IncrementalNewlineDecoder(None, translate=False)
-    ending = None
-    for number, piece in enumerate(pieces):
-        text = whole_line_ends.decode(piece if number else piece.removeprefix("\ufeff"))
-        # Among LFs, a CR redraws a progress bar. Without any, it ends a line.
-        ending = ending or next((end for end in "\n\r" if end in text), None)
-        yield storable(text).replace("\r\n", "\n").replace(ending or "\n", "\n").encode()
-    yield whole_line_ends.decode("", final=True).replace(ending or "\r", "\n").encode()

@@ -12,6 +12,7 @@ import httpx2
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from rlm_core import limits
+from rlm_core.access.client_name import CLIENT_HEADER, client_name
 from rlm_core.errors import (
     Forbidden,
     InvalidInput,
@@ -54,6 +55,8 @@ class RemoteBackend:
         limits.REQUEST_BYTES.check(len(body), "Send a large text with `rlm store`.")
         url = f"{self._base}/api/v1/{quote(name, safe='')}"
         headers = self._authorization | {"content-type": "application/json"}
+        if client := client_name():
+            headers[CLIENT_HEADER] = client
 
         def attempt() -> Json:
             reply = self._send("POST", url, headers, body)

@@ -17,6 +17,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
+from rlm_core.access.client_name import called_by
 from rlm_core.api import catalog
 from rlm_core.api.operation import Operation
 from rlm_core.api.schema import input_schema
@@ -40,6 +41,8 @@ class Connection:
     backend: Backend
     toolsets: Collection[str]
     disk: Disk | None = None
+    # For a client that doesn't name itself, as over stateless HTTP before the 2026 revision.
+    client_name: str | None = None
 
 
 def build_server(connect: Callable[[Context], Connection]) -> Server[Any]:
@@ -48,7 +51,9 @@ def build_server(connect: Callable[[Context], Connection]) -> Server[Any]:
 
     async def call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         arguments = dict(params.arguments or {})
-        return await anyio.to_thread.run_sync(_call, connect(ctx), params.name, arguments, _reporter(ctx))
+        connection, greeting = connect(ctx), ctx.session.client_params
+        with called_by(greeting.client_info.name if greeting else connection.client_name):
+            return await anyio.to_thread.run_sync(_call, connection, params.name, arguments, _reporter(ctx))
 
     async def list_prompts(ctx: Context, _: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[RULES_PROMPT])

@@ -66,6 +66,8 @@ class Memory(BaseModel, frozen=True, extra="allow"):
     created_at: str
     updated_by: str
     updated_at: str
+    # The program that wrote this version, by its own word.
+    client: str | None = None
     version: int = 1
 
     @model_validator(mode="before")
@@ -123,7 +125,8 @@ def implied_kind(data: Json) -> Kind:
 
 def is_counted(data: Json) -> bool:
     """Whether a stored memory is among a project's `memory_count`."""
-    return data["memory_type"] in ATOMIC_TYPES and data.get("kind") != "system"
+    is_active = data.get("status", "active") == "active"
+    return is_active and data["memory_type"] in ATOMIC_TYPES and data.get("kind") != "system"
 
 
 def index_run_id(project_id: str) -> str:

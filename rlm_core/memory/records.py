@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from rlm_core import limits
+from rlm_core.access.client_name import client_name
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import NotFound
 from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, is_counted, version_id
@@ -43,9 +44,11 @@ def insert(tx: Transaction, memory: Memory) -> Memory:
 
 
 def create(tx: Transaction, **fields: Any) -> Memory:
-    return insert(
-        tx, Memory(author=tx.author, updated_by=tx.author, created_at=tx.at, updated_at=tx.at, **fields)
-    )
+    return insert(tx, Memory(author=tx.author, created_at=tx.at, **_stamp(tx), **fields))
+
+
+def _stamp(tx: Transaction) -> Json:
+    return {"updated_by": tx.author, "updated_at": tx.at, "client": client_name()}
 
 
 def replace(tx: Transaction, memory: Memory, **changes: Any) -> Memory:
@@ -60,7 +63,13 @@ def revise(tx: Transaction, memory: Memory, changes: Json) -> Memory:
     if all(getattr(memory, name) == value for name, value in changes.items()):
         return memory
     tx.put(VERSIONS, version_id(memory.id, memory.version), memory.model_copy(update={"links": []}).stored())
-    return replace(tx, memory, **changes, version=memory.version + 1, updated_by=tx.author, updated_at=tx.at)
+    revised = replace(tx, memory, **changes, version=memory.version + 1, **_stamp(tx))
+    recount(tx, memory, revised)
+    return revised
+
+
+def recount(tx: Transaction, before: Memory, after: Memory) -> None:
+    tx.totals["memories"] += is_counted(after.stored()) - is_counted(before.stored())
 
 
 def write_link(tx: Transaction, from_id: str, to_id: str, relation: Relation, *, present: bool) -> None:

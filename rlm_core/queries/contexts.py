@@ -22,7 +22,7 @@ from rlm_core.storage.port import ABSENT, BlobStore, Delete, Key, Put, RecordSto
 from rlm_core.text import Json, shorten, to_json
 
 _DAY_SECONDS = 86_400
-_CONTEXTS, _STAGING = "contexts", "transient/uploads"
+_CONTEXTS, STAGING = "contexts", "transient/uploads"
 
 
 class Content(BaseModel, frozen=True):
@@ -69,6 +69,25 @@ class Contexts:
         digest = hashlib.sha256(raw).hexdigest()
         content = self.content(caller, len(raw), digest, name, project_id)
         return self.renew(content) or self._keep(content, io.BytesIO(raw), lambda: None)
+
+    def store_stream(
+        self,
+        caller: Caller,
+        open_text: Callable[[], BinaryIO],
+        name: str | None,
+        project_id: str | None,
+        check: Callable[[], None],
+    ) -> Context:
+        """For UTF-8 too large to hold. It is read twice."""
+        digest, size = hashlib.sha256(), 0
+        with open_text() as stream:
+            while raw := stream.read(MIB):
+                check()
+                digest.update(raw)
+                size += len(raw)
+        content = self.content(caller, size, digest.hexdigest(), name, project_id)
+        with open_text() as stream:
+            return self.renew(content) or self._keep(content, stream, check)
 
     def content(
         self, caller: Caller, size_bytes: int, sha256: str, name: str | None, project_id: str | None
@@ -121,7 +140,7 @@ class Contexts:
         upload_id = f"upl_{secrets.token_hex(12)}"
         expires_at = int(clock.now()) + _DAY_SECONDS
         self._records.commit([Put(Key("uploads", upload_id), content.model_dump(), expires_at=expires_at)])
-        url = self._blobs.upload_url(f"{_STAGING}/{upload_id}", content.size_bytes, limits.UPLOAD_SECONDS)
+        url = self._blobs.upload_url(f"{STAGING}/{upload_id}", content.size_bytes, limits.UPLOAD_SECONDS)
         return {"upload_id": upload_id, "url": url}
 
     def upload(self, caller: Caller, upload_id: str) -> Content:
@@ -138,7 +157,7 @@ class Contexts:
         """For a blob store that has no address of its own."""
         content = self.upload(caller, upload_id)
         checked = CheckedText(stream, content.size_bytes, content.sha256, lambda: None)
-        self._blobs.put(f"{_STAGING}/{upload_id}", io.BufferedReader(checked, MIB))
+        self._blobs.put(f"{STAGING}/{upload_id}", io.BufferedReader(checked, MIB))
 
     def finish_upload(
         self, caller: Caller, upload_id: str, check: Callable[[], None] = lambda: None
@@ -146,11 +165,11 @@ class Contexts:
         """The text is copied as it is checked, because the upload's URL could still overwrite it."""
         content = self.upload(caller, upload_id)
         if (context := self.renew(content)) is None:
-            if (stream := self._blobs.open(f"{_STAGING}/{upload_id}")) is None:
+            if (stream := self._blobs.open(f"{STAGING}/{upload_id}")) is None:
                 raise InvalidInput("Nothing has been uploaded yet.", "Send the text, then finish the upload.")
             with stream:
                 context = self._keep(content, stream, check)
-        self._blobs.delete(f"{_STAGING}/{upload_id}")
+        self._blobs.delete(f"{STAGING}/{upload_id}")
         return context
 
     def run_upload(self, run: JobRun) -> Json:
@@ -161,7 +180,7 @@ class Contexts:
         cutoff = clock.now() - _DAY_SECONDS
         old = [blob.key for blob in self._blobs.list(f"{_CONTEXTS}/") if blob.modified_at < cutoff]
         live = {f"{_CONTEXTS}/{record.key.sort}" for record in self._records.range(_CONTEXTS)}
-        abandoned = [blob.key for blob in self._blobs.list(f"{_STAGING}/") if blob.modified_at < cutoff]
+        abandoned = [blob.key for blob in self._blobs.list(f"{STAGING}/") if blob.modified_at < cutoff]
         for key in {*old, *abandoned} - live:
             self._blobs.delete(key)
 

@@ -17,6 +17,7 @@ from rlm_core.limits import CELL_OUTPUT_CHARS, CELL_SECONDS, MIB
 from rlm_core.projects.aliases import Locator
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
+from rlm_core.queries import checks
 from rlm_core.queries.contexts import Context, Contexts
 from rlm_core.queries.deep import deep_query
 from rlm_core.queries.loop import child_run
@@ -91,6 +92,12 @@ class Queries:
         self._require_kernel()
         place = _place(self._contexts.get(caller, handle)) if handle else {}
         return self._submit("python_exec", caller, code, place | {"code": code, "kernel": kernel}, {})
+
+    def check(self, caller: Caller) -> Job:
+        return self._jobs.submit("check", {}, caller, limits=Limits(seconds=checks.SECONDS))
+
+    def run_checks(self, run: JobRun) -> Json:
+        return checks.run_checks(run, self._settings, lambda: self._launcher(run.caller))
 
     def run_question(self, run: JobRun) -> Json:
         question = run.payload["question"]

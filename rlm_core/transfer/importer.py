@@ -32,6 +32,7 @@ Outcome = Literal["added", "updated", "unchanged"] | Skipped
 _NOT_REDACTED = {"kind", "id", "from_id", "to_id", "path", "files", "words", "symbols", "hash", "origins"}
 # What an edit changes. Files and links are left out: they change by themselves.
 _EDITABLE = {
+    "memory_type",
     "title",
     "summary",
     "content",
@@ -152,9 +153,11 @@ def _update(tx: Transaction, here: Memory, theirs: Memory, receipt: Json) -> Out
         return Skipped(f"memory {here.id}", "it has changed on both sides, and the text here was kept")
     version = max(theirs.version, here.version + 1)
     tx.put(VERSIONS, version_id(here.id, here.version), here.model_copy(update={"links": []}).stored())
-    records.replace(
-        tx, theirs, author=here.author, memory_type=here.memory_type, links=here.links, version=version
+    memory_type = theirs.memory_type if theirs.level == here.level else here.memory_type
+    merged = records.replace(
+        tx, theirs, author=here.author, memory_type=memory_type, links=here.links, version=version
     )
+    records.recount(tx, here, merged)
     _note_imported(tx, theirs, version)
     return "updated"
 

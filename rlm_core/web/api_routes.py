@@ -1,18 +1,19 @@
 """Every operation as plain JSON, for the bridge, the web UI and scripts."""
 
-import io
 import json
-from typing import Any
+from typing import BinaryIO
 
 import anyio.from_thread
 import anyio.to_thread
 from fastapi import APIRouter, Request, Response
 
 from rlm_core import limits
+from rlm_core.access.client_name import called_by
 from rlm_core.api.arguments import too_deep
 from rlm_core.errors import InvalidInput
+from rlm_core.streams import as_file
 from rlm_core.text import Json, storable, to_json
-from rlm_core.web.front import Front
+from rlm_core.web.front import Front, client_of
 
 
 def api_router(front: Front) -> APIRouter:
@@ -21,13 +22,14 @@ def api_router(front: Front) -> APIRouter:
     @router.post("/{operation}")
     async def call(operation: str, request: Request) -> Response:
         backend = await front.backend(request)
-        result = await anyio.to_thread.run_sync(backend.call, operation, await _arguments(request))
+        with called_by(client_of(request)):
+            result = await anyio.to_thread.run_sync(backend.call, operation, await _arguments(request))
         return Response(storable(to_json(result)), media_type="application/json")
 
     @router.put("/uploads/{upload_id}")
     async def upload(upload_id: str, request: Request) -> Response:
         caller = await front.caller(request)
-        with io.BufferedReader(_BlockingBody(request)) as body:
+        with _blocking_body(request) as body:
             await anyio.to_thread.run_sync(lambda: front.app.contexts.receive_upload(caller, upload_id, body))
         return Response(status_code=204)
 
@@ -53,22 +55,11 @@ async def _arguments(request: Request) -> Json:
     return arguments
 
 
-class _BlockingBody(io.RawIOBase):
-    """A request's body as a file for a worker thread, with one chunk in memory at a time."""
+def _blocking_body(request: Request) -> BinaryIO:
+    """A request's body as a file for a worker thread."""
+    chunks = request.stream()
 
-    def __init__(self, request: Request) -> None:
-        self._chunks = request.stream()
-        self._left = memoryview(b"")
+    async def next_chunk() -> bytes:
+        return await anext(chunks, b"")
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not self._left:
-            self._left = memoryview(anyio.from_thread.run(self._next_chunk))
-        size = min(len(buffer), len(self._left))
-        buffer[:size], self._left = self._left[:size], self._left[size:]
-        return size
-
-    async def _next_chunk(self) -> bytes:
-        return await anext(self._chunks, b"")
+    return as_file(iter(lambda: anyio.from_thread.run(next_chunk), b""))

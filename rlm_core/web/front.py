@@ -7,6 +7,7 @@ import anyio.to_thread
 from starlette.requests import Request
 
 from rlm_core.access.caller import Caller
+from rlm_core.access.client_name import CLIENT_HEADER
 from rlm_core.app import App
 from rlm_core.client.backend import Backend
 from rlm_core.client.local import LocalBackend
@@ -41,3 +42,8 @@ class Front:
         if scheme.lower() != "bearer":
             raise Unauthenticated("Send the token in the header as `Authorization: Bearer TOKEN`.")
         return await anyio.to_thread.run_sync(self.app.tokens.authenticate, token.strip())
+
+
+def client_of(request: Request) -> str:
+    """Failing the header, the first product in User-Agent, without its version."""
+    return request.headers.get(CLIENT_HEADER) or request.headers.get("user-agent", "").partition("/")[0]

@@ -8,7 +8,7 @@ from rlm_core import limits
 from rlm_core.errors import InvalidInput
 from rlm_core.mcp.server import Connection, Context, build_server
 from rlm_core.settings import TOOLSETS
-from rlm_core.web.front import Front
+from rlm_core.web.front import Front, client_of
 
 _CONNECTION = "rlm.connection"
 
@@ -21,7 +21,9 @@ class McpRoute:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         backend = await self._front.backend(request)
-        scope[_CONNECTION] = Connection(backend, self._toolsets(request), self._front.disk)
+        scope[_CONNECTION] = Connection(
+            backend, self._toolsets(request), self._front.disk, client_of(request)
+        )
         # One for each request: Lambda has no lifespan to keep one in, and freezes what outlives a reply.
         manager = StreamableHTTPSessionManager(
             self._server, stateless=True, json_response=True, max_request_body_size=limits.REQUEST_BYTES

@@ -13,7 +13,8 @@ def check_whole(app, project_id):
 
     memories = {id: Memory.model_validate(data) for id, data in view.range("memories")}
     assert view.head.totals.get("memories", 0) == sum(
-        memory.level == "atomic" and memory.kind != "system" for memory in memories.values()
+        memory.level == "atomic" and memory.kind != "system" and memory.status == "active"
+        for memory in memories.values()
     )
     homes = app.records.get_many(map(location_key, memories)).values()
     assert [home.data["project_id"] for home in homes] == [project_id] * len(memories)

@@ -31,7 +31,7 @@ def assert_merged(me, old_id, memory_id):
     assert me.project_names() == ["shop"]
     assert id_of(me, "blog") == id_of(me, old_id) == id_of(me, "shop")
     status = me("rlm_status", project_name="blog")
-    assert (status["memory_count"], status["file_count"]) == (6, 1)
+    assert (status["memory_count"], status["file_count"]) == (4, 1)
     assert status["working_directory"].endswith("shop")
     assert me("get_project_summary", project_name="shop")["summary"]["title"] == "shop"
     assert me("get_memory_detail", id=memory_id, version=1)["memory"]["summary"] == "blog uses cookies"

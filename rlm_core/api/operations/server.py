@@ -6,10 +6,12 @@ from typing import Literal
 
 from pydantic import Field
 
+from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.api import catalog
 from rlm_core.api.arguments import Arguments, Name
 from rlm_core.api.operation import operation
+from rlm_core.api.operations.jobs import job_reply
 from rlm_core.api.operations.tokens import whoami
 from rlm_core.api.schema import input_schema
 from rlm_core.app import App
@@ -30,6 +32,12 @@ def describe_server(app: App, caller: Caller, args: Arguments) -> Json:
         "toolsets": list(settings.toolsets),
         "caller": whoami(app, caller, {}),
     }
+
+
+@operation("writer", idempotent=False)
+def check_server(app: App, caller: Caller, args: Arguments) -> Json:
+    """Call each model once, and run a line of code in the kernel. If that is slow, a job_id will give it."""
+    return job_reply(app, caller, app.queries.check(caller).id, limits.JOB_WAIT_SECONDS)
 
 
 @operation("reader")

@@ -77,6 +77,7 @@ class Described(Hit):
     task_id: NotRequired[str]
     task_status: NotRequired[str]
     superseded_by: NotRequired[str]
+    client: NotRequired[str]
 
 
 class Link(TypedDict):
