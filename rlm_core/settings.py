@@ -16,6 +16,7 @@ from rlm_core.text import decode, storable
 
 Toolset = Literal["memory", "files", "context"]
 KernelName = Literal["monty", "local", "docker", "modal", "off"]
+DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 TOOLSETS: tuple[Toolset, ...] = get_args(Toolset)
 
 
@@ -72,6 +73,12 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     model_timeout_seconds: float = Field(120, gt=0, description="How long one model call may take.")
     concurrency: int = Field(64, ge=1, le=256, description="Model calls in flight at once in a job.")
+
+    embeddings: str = Field(
+        DEFAULT_EMBEDDINGS,
+        description="The model for search by meaning: a Hugging Face name, the absolute path of a folder, "
+        "litellm:MODEL, or off.",
+    )
 
     sandbox: KernelName = Field("monty", description="Where a model's code runs.")
     sandbox_image: str = Field("python:3.13-slim", description="The image of the docker kernel.")

@@ -109,7 +109,7 @@ class LiteLlm:
                 # Always the same, because it keeps an HTTP client for each distinct timeout.
                 timeout=self._settings.model_timeout_seconds,
                 api_base=self._settings.api_base,
-                api_key=self._placeholder_key(request.model.name),
+                api_key=placeholder_key(request.model.name, self._settings.api_base),
                 max_retries=0,
                 drop_params=True,
                 # It calls this just before it sends.
@@ -121,12 +121,11 @@ class LiteLlm:
         finally:
             mine.set()
 
-    def _placeholder_key(self, name: str) -> str | None:
-        """A server of one's own rarely wants a key, but OpenAI's client won't start without one."""
-        keyless = (
-            self._settings.api_base and name.startswith("openai/") and not os.environ.get("OPENAI_API_KEY")
-        )
-        return "none" if keyless else None
+
+def placeholder_key(name: str, api_base: str | None) -> str | None:
+    """A server of one's own rarely wants a key, but OpenAI's client won't start without one."""
+    keyless = api_base and name.startswith("openai/") and not os.environ.get("OPENAI_API_KEY")
+    return "none" if keyless else None
 
 
 def _window_tokens(name: str, facts: Json) -> int:

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rlm_core.search.segment import Analyser, Array, Segment, pack_terms, prefix_ends
+from rlm_core.search.vector_table import VectorTable
 from rlm_core.search.words import terms_of
 
 ENGINE_VERSION = 2
@@ -37,6 +38,8 @@ class Document:
     labels: Mapping[str, str] = field(default_factory=dict)
     # More fields, of words that the index turns into terms. For long texts, that is much quicker.
     words: Fields = field(default_factory=dict)
+    # From `quantised`. Every document of an index has one, or none has.
+    vector: bytes = b""
 
 
 class Postings(NamedTuple):
@@ -57,6 +60,7 @@ class Index:
         # By row. A changed document gets a new row, and its old one is dead until the next compaction.
         self.ids: list[str] = []
         self.row_of: dict[str, int] = {}
+        self.vectors = VectorTable()
         self._alive = np.zeros(0, bool)
         self._columns: dict[str, Array] = {}
         self._segments: dict[str, list[Segment]] = defaultdict(list)
@@ -72,7 +76,8 @@ class Index:
     def size_bytes(self) -> int:
         """Roughly what it takes in memory."""
         postings = (part for segments in self._segments.values() for segment in segments for part in segment)
-        return _ID_BYTES * len(self.ids) + sum(part.nbytes for part in (*postings, *self._columns.values()))
+        arrays = sum(part.nbytes for part in (*postings, *self._columns.values()))
+        return _ID_BYTES * len(self.ids) + arrays + self.vectors.size_bytes
 
     def column(self, name: str) -> Array:
         """A number for each row: 0 where the document gave none."""
@@ -111,6 +116,8 @@ class Index:
             self.column(name)[first:] = [document.numbers.get(name, 0) for document in documents]
         for name in {name for document in documents for name in document.labels}:
             self.column(f"{name}.label")[first:] = [self._number(doc.labels.get(name)) for doc in documents]
+        if documents and documents[0].vector:
+            self.vectors.append([document.vector for document in documents])
         self._add_fields(first, [document.fields for document in documents], None)
         self._add_fields(first, [document.words for document in documents], terms_of)
 
@@ -170,6 +177,7 @@ class Index:
             for place, segment in enumerate(segments):
                 segments[place] = segment.renumbered(new_rows)
             segments[:] = [segment for segment in segments if len(segment.rows)]
+        self.vectors.keep(alive)
         self._columns = {name: self.column(name)[alive] for name in self._columns}
         self._start_with([self.ids[row] for row in np.flatnonzero(alive)])
         self._drop_unused_labels()
@@ -182,13 +190,14 @@ class Index:
         for name, segments in self._segments.items():
             for place, segment in enumerate(segments):
                 arrays |= {f"field/{name}/{place}/{part}": array for part, array in segment._asdict().items()}
-        return arrays
+        return arrays | self.vectors.to_arrays()
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         index = cls()
         index._start_with(json.loads(arrays["ids"].tobytes()))
         index._labels = json.loads(arrays["labels"].tobytes())
+        index.vectors.load(arrays)
         for key in arrays:
             match key.split("/"):
                 case ["column", name]:

@@ -29,7 +29,10 @@ LOOPBACK_ENV = {
     "MODAL_TOKEN_SECRET": "as-testing",
     "OPENAI_API_KEY": "testing",
     "OPENAI_BASE_URL": NOWHERE,
+    "ORT_DISABLE_TELEMETRY": "1",
     "POWERTOOLS_TRACE_DISABLED": "true",
+    # Tests that are about search by meaning ask for the real model.
+    "RLM_EMBEDDINGS": "off",
     "SAM_CLI_TELEMETRY": "0",
 }
 

@@ -1,0 +1,1 @@
+"""Turns texts into vectors, so that search can compare their meanings."""

@@ -1,0 +1,61 @@
+"""A sentence-transformers model in ONNX, run in this process."""
+
+import os
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from rlm_core.embedding.model_files import ModelFiles
+from rlm_core.embedding.port import Vectors, unit_rows
+from rlm_core.errors import NotConfigured, Unavailable
+
+_MAX_TOKENS = 256
+
+
+class OnnxEmbedder:
+    def __init__(self, files: ModelFiles) -> None:
+        # Its official builds report their use to Microsoft, unless this is set before the import.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        try:
+            import onnxruntime
+        except ImportError as error:
+            raise NotConfigured(
+                f"onnxruntime can't be loaded here ({error}).", "Set RLM_EMBEDDINGS to litellm:MODEL or off."
+            ) from None
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        # Texts are short, and its idle threads spin.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            network, vocabulary = files.network.read_bytes(), files.tokenizer.read_bytes()
+            # By content, so that a folder and the hub's copy share their vectors.
+            self.model = f"onnx:{zlib.crc32(vocabulary, zlib.crc32(network)):08x}"
+            del network
+            self._session = onnxruntime.InferenceSession(
+                str(files.network), options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
+            self._inputs = {each.name for each in self._session.get_inputs()}
+            self._tokenizer = Tokenizer.from_buffer(vocabulary)
+            self._tokenizer.no_padding()
+            self._tokenizer.enable_truncation(_MAX_TOKENS)
+            self.embed(["."])
+        # Both libraries raise a bare Exception.
+        except Exception:
+            raise Unavailable(
+                f"The embedding model in {files.tokenizer.parent} is damaged.",
+                "Run `rlm doctor`, or replace its files.",
+            ) from None
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        # One at a time: a quantised model scales a whole batch together, so a text's vector would vary.
+        return unit_rows(np.stack([self._mean_of_tokens(text) for text in texts]))
+
+    def _mean_of_tokens(self, text: str) -> Vectors:
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        tokens = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
+        mean: Vectors = tokens.mean(axis=0)
+        return mean

@@ -1,0 +1,22 @@
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+
+
+class Embedder(Protocol):
+    @property
+    def model(self) -> str:
+        """Names the model. Vectors can be compared only if this is the same."""
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """A row of length 1 for each text. The end of a long text is ignored. Fails with an `RlmError`."""
+
+
+def unit_rows(rows: NDArray[np.floating]) -> Vectors:
+    lengths = np.linalg.norm(rows, axis=-1, keepdims=True).clip(min=1e-12)
+    scaled: Vectors = (rows / lengths).astype(np.float32)
+    return scaled
