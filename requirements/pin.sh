@@ -9,7 +9,7 @@ compile=(uv pip compile --quiet --generate-hashes --no-header --no-annotate --py
 "${compile[@]}" pyproject.toml -c requirements/dev.txt -o requirements/worker.txt --upgrade
 # The API function never calls or downloads a model, starts a kernel or draws on a terminal.
 "${compile[@]}" pyproject.toml -c requirements/dev.txt -o requirements/api.txt --upgrade \
-  --excludes <(printf '%s\n' huggingface-hub litellm modal pydantic-monty rich)
+  --excludes <(printf '%s\n' huggingface-hub litellm modal pydantic-monty rich markdown-it-py pyyaml tomlkit)
 for tool in ministack sam; do
   "${compile[@]}" --group "$tool" -o "requirements/$tool.txt" "$@"
 done

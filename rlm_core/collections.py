@@ -10,6 +10,8 @@ from rlm_core.memory import index_fields as memory_index
 from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, is_counted
 
 RECEIPTS = "receipts"
+# What each repository was last indexed with, so that a hook can index it the same way.
+INDEX_OPTIONS = "index_options"
 
 # In the order of an export.
 COLLECTIONS = (
@@ -19,6 +21,7 @@ COLLECTIONS = (
     Collection(DIGESTS, exported_as="digest", derived=True, purge="all"),
     Collection(FILES, file_index.INDEXER, exported_as="file", counts=lambda entry: not entry.get("gone")),
     Collection(SCANS),
+    Collection(INDEX_OPTIONS),
     Collection(RECEIPTS),
 )
 INDEXERS = {collection.name: collection.indexer for collection in COLLECTIONS if collection.indexer}
