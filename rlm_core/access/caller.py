@@ -1,6 +1,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
+from rlm_core.access.log_ids import GLOBAL_ID, is_personal, personal_prefix, project_id_of
 from rlm_core.errors import Forbidden
 
 Role = Literal["reader", "writer", "admin"]
@@ -40,6 +41,12 @@ class Caller:
             raise Forbidden(f"This needs the {role} role, and your token has {self.role}.", "Ask an admin.")
 
     def sees(self, project_id: str) -> bool:
+        """Takes any log's id. A personal one is its owner's alone, whatever the caller's role."""
+        if is_personal(project_id):
+            about = project_id_of(project_id)
+            return project_id == personal_prefix(self.member) + about and (
+                about == GLOBAL_ID or self.sees(about)
+            )
         return self.projects is None or project_id in self.projects
 
     def require_project(self, project_id: str) -> None:

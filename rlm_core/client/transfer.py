@@ -46,8 +46,13 @@ def import_from(
         run = _Import(backend, staging, progress)
         for line in source.read(member or caller["member"]):
             run.skip(line) if isinstance(line, Skipped) else staging.add(line)
-        for number in range(len(staging.projects)):
-            run.send(number, is_limited=caller["projects"] is not None)
+        for number, project in enumerate(staging.projects):
+            owner = project.get("personal_of", caller["member"])
+            if owner != caller["member"] and (caller["on_team"] or member):
+                reason = "only their owner can import personal memories"
+                run.skip(Skipped(f"{owner}'s about {project['name']}", reason))
+            else:
+                run.send(number, is_limited=caller["projects"] is not None)
         if not caller["on_team"]:
             run.build_indexes()
         return {"source": source.kind, "authors_kept": caller["role"] == "admin"} | run.report()
@@ -112,11 +117,13 @@ class _Import:
             if self._progress:
                 self._progress(f"Importing {project['name']}", self._sent, self._staging.lines)
         self._backend.call("end_import", here)
-        self._projects.append(project | counts | {"new_ids": self._staging.renamed(number)})
+        personal = {"personal": True} if line.get("personal_of") else {}
+        self._projects.append(project | counts | {"new_ids": self._staging.renamed(number)} | personal)
 
     def build_indexes(self) -> None:
         """A search waits for its index. Otherwise the command could end, and stop the job that builds one."""
-        ids = [project["project_id"] for project in self._projects if project["project_id"] != GLOBAL_ID]
+        ids = [project["project_id"] for project in self._projects if "personal" not in project]
+        ids = [id for id in ids if id != GLOBAL_ID]
         for done, project_id in enumerate(ids):
             if self._progress:
                 self._progress("Indexing", done, len(ids))
@@ -139,28 +146,35 @@ class _Import:
 
 
 def export_to(
-    backend: Backend, target: Path | BinaryIO, *, project: str | None = None, progress: Progress | None = None
+    backend: Backend,
+    target: Path | BinaryIO,
+    *,
+    project: str | None = None,
+    personal: bool = True,
+    progress: Progress | None = None,
 ) -> Json:
     """Export one project, or all that the caller sees. If `settled`, it is the data of one moment."""
     caller = backend.call("whoami", {})
     with _disk_errors("write"), _opened(target) as output, closing(Spool()) as spool:
-        run = _Export(backend, spool, project, progress)
+        run = _Export(backend, spool, project, personal, progress)
         settled = not all(run.read_what_changed() for _ in range(_CATCH_UP_ROUNDS))
         for line in spool.text(run.project_ids, None if caller["on_team"] else caller["member"]):
             output.write(line.encode() + b"\n")
-        return {"counts": dict(spool.counts), "settled": settled}
+        report: Json = {"counts": dict(spool.counts), "settled": settled}
+        return report | ({"personal_counts": dict(spool.personal_counts)} if spool.personal_counts else {})
 
 
 class _Export:
     """Reads each project once, then again whatever its log says has changed, until nothing has."""
 
     def __init__(
-        self, backend: Backend, spool: Spool, project: str | None, progress: Progress | None
+        self, backend: Backend, spool: Spool, project: str | None, personal: bool, progress: Progress | None
     ) -> None:
         self.project_ids: list[str] = []
         self._backend = backend
         self._spool = spool
         self._project = project
+        self._personal = personal
         self._progress = progress
         self._read_up_to: dict[str, int] = {}
         self._records = 0
@@ -176,6 +190,9 @@ class _Export:
         else:
             listed = self._backend.call("rlm_list_projects", {})["projects"]
             self.project_ids = [*sorted(project["project_id"] for project in listed), GLOBAL_ID]
+        if self._personal:
+            which = {"project_id": self.project_ids[0]} if self._project else {}
+            self.project_ids += self._backend.call("list_personal_logs", which)["ids"]
         changed = [
             self._catch_up(id) if id in self._read_up_to else self._read_all(id) for id in self.project_ids
         ]

@@ -3,13 +3,12 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from rlm_core import limits
+from rlm_core.access.log_ids import GLOBAL_ID as GLOBAL_ID
 from rlm_core.errors import InvalidInput
 from rlm_core.projects.aliases import canonical_folder, is_absolute, kind_of, value_of
 
 # The collection and id of a project's own record.
 ABOUT = ("project", "about")
-# Holds the global summary. It has a log like any project, but no aliases.
-GLOBAL_ID = "global"
 
 
 class Project(BaseModel, frozen=True, extra="allow"):

@@ -28,7 +28,9 @@ _Stored = tuple[str, Json | None]
 
 
 class Exporter:
-    def __init__(self, caller: Caller, view: ProjectView, version: int) -> None:
+    def __init__(self, caller: Caller, view: ProjectView, project: ProjectView, version: int) -> None:
+        """`project` is the view itself, or the project that a personal log is about."""
+        self._project = project
         self._version = version
         self._caller = caller
         self._view = view
@@ -68,19 +70,30 @@ class Exporter:
             yield from ((path, data and data | {"words": words.get(path)}) for path, data in batch)
 
     def _lines(self, collection: str, id: str, data: Json) -> Iterator[Json]:
-        fields = {name: value for name, value in data.items() if value not in (None, []) and name != "links"}
         if collection == ABOUT[0]:
-            yield {"kind": "project"} | fields | {"aliases": self._aliases(data["aliases"])}
+            if id == ABOUT[1] and (line := self._project_line(data)):
+                yield line
         elif collection == DIGESTS:
             # The global digest draws on every project, and the highlights are working notes towards it.
             if id != "highlights" and (self._view.id != GLOBAL_ID or self._caller.projects is None):
                 yield {"kind": "digest", "id": id} | {name: data[name] for name in Digest.model_fields}
         else:
-            yield line_of(EXPORTED[collection], fields)
+            yield line_of(EXPORTED[collection], _present(data))
             for link in sorted(data.get("links", []), key=lambda link: (link["id"], link["relation"])):
                 if link["direction"] == "out":
                     line = {"kind": "link", "from_id": id, "to_id": link["id"], "relation": link["relation"]}
                     yield line | ({"metadata": link["metadata"]} if "metadata" in link else {})
+
+    def _project_line(self, about: Json) -> Json | None:
+        """None for a personal log whose project has gone."""
+        line: Json = {"kind": "project"}
+        if self._project is not self._view:
+            line["personal_of"] = self._caller.member
+            if self._project.id == GLOBAL_ID:
+                return line | {"id": GLOBAL_ID}
+            if not (about := self._project.get(*ABOUT) or {}):
+                return None
+        return line | _present(about) | {"aliases": self._aliases(about["aliases"])}
 
     def _aliases(self, aliases: list[str]) -> list[str]:
         """Folders keep their order, since a member's last is their working directory."""
@@ -89,3 +102,7 @@ class Exporter:
             alias for alias in folders if self._caller.has("admin") or member_of(alias) == self._caller.member
         ]
         return [*sorted(set(aliases) - set(folders)), *shown]
+
+
+def _present(data: Json) -> Json:
+    return {name: value for name, value in data.items() if value not in (None, []) and name != "links"}

@@ -72,6 +72,8 @@ class ProjectLine(BaseModel, frozen=True, extra="allow"):
     created_at: Stamp | None = None
     created_by: Name = ""
     aliases: list[Alias] = Field([], max_length=limits.PROJECT_ALIASES)
+    # The lines that follow are this member's personal memories about the project.
+    personal_of: Name | None = None
 
 
 class _FileRef(FileRef, frozen=True, extra="allow"):
@@ -199,7 +201,9 @@ def record_of(line: Json) -> Json:
 def with_members(line: Json, rename: Callable[[str], str]) -> Json:
     """The line with each author, and the owner of each folder, renamed."""
     renamed = line | {
-        name: rename(line[name]) for name in ("author", "updated_by", "created_by") if name in line
+        name: rename(line[name])
+        for name in ("author", "updated_by", "created_by", "personal_of")
+        if name in line
     }
     if "edit_history" in line:
         renamed["edit_history"] = [with_members(edit, rename) for edit in line["edit_history"]]

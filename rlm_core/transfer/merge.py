@@ -11,6 +11,7 @@ from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory import records
 from rlm_core.memory.model import MEMORIES, Memory
 from rlm_core.projects.aliases import alias_key
+from rlm_core.projects.personal import PersonalLogs
 from rlm_core.projects.project import ABOUT
 from rlm_core.projects.registry import DIRECTORY, Projects
 from rlm_core.projects.view import ProjectView
@@ -24,6 +25,7 @@ from rlm_core.transfer.removal import CLOSING, Steps
 class Merge:
     def __init__(self, projects: Projects, caller: Caller, source: ProjectView, target: ProjectView) -> None:
         self._projects = projects
+        self._caller = caller
         self._author = caller.member
         self._source = source
         self._target = target
@@ -38,9 +40,23 @@ class Merge:
         aliases = {*source.project.aliases, *target.project.aliases}
         limits.PROJECT_ALIASES.check(len(aliases), "Run `rlm project alias --remove` first.")
 
-    def steps(self, store: RecordStore, blobs: BlobStore, file_map: FileMap) -> Steps:
+    def steps(self, store: RecordStore, blobs: BlobStore, file_map: FileMap, personal: PersonalLogs) -> Steps:
         source = self._source
         removal.close(source, self._author, self._target.id)
+        for log in personal.of_everyone(source.id):
+            removal.close(log, self._author, None)
+            target = personal.ensure(log.project.created_by, self._target.id)
+            yield from Merge(self._projects, self._caller, log, target)._move_records(store, file_map)
+            yield from removal.delete_log(self._projects, blobs, self._caller, log)
+        yield from self._move_records(store, file_map)
+        yield from removal.delete_derived(self._projects, blobs, source, self._author)
+        *earlier, last = removal.alias_batches(source.project)
+        for aliases in earlier:
+            self._target.commit(self._author, partial(_take_aliases, aliases))
+        self._target.commit(self._author, partial(self._finish, store, last))
+
+    def _move_records(self, store: RecordStore, file_map: FileMap) -> Steps:
+        source = self._source
         for collection in removal.MEMORIES_LAST:
             name = collection.name
             size = MEMORIES_PER_COMMIT if name == MEMORIES else limits.COMMIT_RECORDS - 1
@@ -51,11 +67,6 @@ class Merge:
                     self._target.commit(self._author, partial(self._copy, store, name, batch))
                 removal.remove(source, self._author, collection, list(batch))
                 yield
-        yield from removal.delete_derived(self._projects, blobs, source, self._author)
-        *earlier, last = removal.alias_batches(source.project)
-        for aliases in earlier:
-            self._target.commit(self._author, partial(_take_aliases, aliases))
-        self._target.commit(self._author, partial(self._finish, store, last))
 
     def _copy(self, store: RecordStore, collection: str, batch: dict[str, Json], tx: Transaction) -> None:
         # What is there already came before a crash, and may have been edited since.

@@ -5,6 +5,7 @@ from functools import partial
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import is_personal
 from rlm_core.batches import batched
 from rlm_core.changelog.collection import Collection
 from rlm_core.changelog.transaction import Transaction, record_key
@@ -14,6 +15,7 @@ from rlm_core.memory.erasure import delete_all
 from rlm_core.memory.model import DIGESTS, MEMORIES
 from rlm_core.memory.records import location_key
 from rlm_core.projects.aliases import alias_key, id_alias, name_alias
+from rlm_core.projects.personal import PersonalLogs, directory_keys
 from rlm_core.projects.project import ABOUT, Project
 from rlm_core.projects.registry import DIRECTORY, Projects
 from rlm_core.projects.view import ProjectView
@@ -49,8 +51,16 @@ def refuse_if_half_merged(projects: Projects, view: ProjectView, into: str | Non
         raise Conflict(f"Part of this project is in {begun} already.", "Finish that merge first.")
 
 
-def delete_project(projects: Projects, blobs: BlobStore, caller: Caller, view: ProjectView) -> Steps:
+def delete_project(
+    projects: Projects, personal: PersonalLogs, blobs: BlobStore, caller: Caller, view: ProjectView
+) -> Steps:
     refuse_if_half_merged(projects, view, None)
+    close(view, caller.member, None)
+    for log in [*personal.of_everyone(view.id), view]:
+        yield from delete_log(projects, blobs, caller, log)
+
+
+def delete_log(projects: Projects, blobs: BlobStore, caller: Caller, view: ProjectView) -> Steps:
     close(view, caller.member, None)
     for collection in MEMORIES_LAST:
         # A memory goes together with its location record.
@@ -64,7 +74,8 @@ def delete_project(projects: Projects, blobs: BlobStore, caller: Caller, view: P
 
     def finish(tx: Transaction) -> None:
         if about := tx.get(*ABOUT):
-            for key in [*map(alias_key, about["aliases"]), Key(DIRECTORY, view.id)]:
+            listings = directory_keys(view.id) if is_personal(view.id) else [Key(DIRECTORY, view.id)]
+            for key in [*map(alias_key, about["aliases"]), *listings]:
                 tx.also(Delete(key))
             tx.delete(*ABOUT)
             tx.delete(*CLOSING)

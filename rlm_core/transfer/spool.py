@@ -4,7 +4,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
-from rlm_core.projects.project import GLOBAL_ID
+from rlm_core.access.log_ids import GLOBAL_ID, is_personal
 from rlm_core.text import Json, to_json
 from rlm_core.transfer.exporter import EXPORTED
 from rlm_core.transfer.lines import FORMAT, VERSION
@@ -17,7 +17,9 @@ CREATE UNIQUE INDEX in_order ON lines (project, part, id, place);
 
 class Spool:
     def __init__(self) -> None:
+        # By kind of line.
         self.counts: Counter[str] = Counter()
+        self.personal_counts: Counter[str] = Counter()
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
 
@@ -35,12 +37,12 @@ class Spool:
         """The file's lines. Nothing in them depends on when or where they were read."""
         header = {"kind": "header", "format": FORMAT, "version": VERSION}
         yield to_json(header | ({"owner": owner} if owner else {}))
-        # The global digest refers to the projects' memories, so it comes last.
-        for project_id in sorted(project_ids, key=lambda id: (id == GLOBAL_ID, id)):
+        # The global digest refers to the projects' memories, so it follows them.
+        for project_id in sorted(project_ids, key=lambda id: (is_personal(id), id == GLOBAL_ID, id)):
             for kind, data in self._project(project_id):
-                self.counts[kind] += 1
+                (self.personal_counts if is_personal(project_id) else self.counts)[kind] += 1
                 yield data
-        yield to_json({"kind": "end", "counts": dict(sorted(self.counts.items()))})
+        yield to_json({"kind": "end", "counts": dict(sorted((self.counts + self.personal_counts).items()))})
 
     def _project(self, project_id: str) -> Iterator[tuple[str, str]]:
         rows = self._db.execute(

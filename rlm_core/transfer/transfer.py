@@ -4,11 +4,13 @@ from collections.abc import Collection, Sequence
 
 from rlm_core import clock, limits
 from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import is_personal, project_id_of
 from rlm_core.changelog.view import RequestSnapshot
 from rlm_core.collections import INDEXERS
 from rlm_core.errors import InvalidInput, NewerFormat
 from rlm_core.filemap.file_map import FileMap
 from rlm_core.projects.aliases import Locator, kind_of, value_of
+from rlm_core.projects.personal import PersonalLogs
 from rlm_core.projects.project import ABOUT, GLOBAL_ID
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
@@ -35,6 +37,7 @@ class Transfer:
         self._records = records
         self._blobs = blobs
         self._projects = projects
+        self._personal = PersonalLogs(records, projects)
         self._file_map = file_map
         self._request_snapshot = request_snapshot
 
@@ -42,7 +45,14 @@ class Transfer:
         """A project that has just gone reads as empty."""
         if project_id != GLOBAL_ID:
             caller.require_project(project_id)
-        return Exporter(caller, self._projects.view(project_id), version)
+        view = self._projects.view(project_id)
+        about = self._projects.view(project_id_of(project_id)) if is_personal(project_id) else view
+        return Exporter(caller, view, about, version)
+
+    def personal_logs(self, caller: Caller, project_id: str | None) -> list[str]:
+        if project_id:
+            caller.require_project(project_id)
+        return [id for id in self._personal.ids(caller) if project_id in (None, project_id_of(id))]
 
     def begin_import(self, caller: Caller, version: int, line: Json, apart_from: Collection[str]) -> Json:
         if version > lines.VERSION:
@@ -51,12 +61,17 @@ class Transfer:
             )
         project = lines.ProjectLine.model_validate(_accepted(caller, line, ["project"]))
         if project.id == GLOBAL_ID:
-            view = self._to_write(caller, GLOBAL_ID)
-            return {"project_id": view.id, "name": "global", "created": False, "taken_aliases": []}
-        view, created, taken = id_mapping.place_project(self._projects, caller, project, apart_from)
+            project_id, name, created, taken = GLOBAL_ID, "global", False, list[str]()
+        else:
+            view, created, taken = id_mapping.place_project(self._projects, caller, project, apart_from)
+            project_id, name = view.id, view.project.name
+        if project.personal_of:
+            project_id = self._personal.ensure(caller.member, project_id).id
+        elif project_id == GLOBAL_ID:
+            caller.require_all_projects("change the global summary")
         return {
-            "project_id": view.id,
-            "name": view.project.name,
+            "project_id": project_id,
+            "name": name,
             "created": created,
             "taken_aliases": [f"{kind_of(alias)} {value_of(alias)}" for alias in taken],
         }
@@ -68,9 +83,9 @@ class Transfer:
 
     def import_lines(self, caller: Caller, project_id: str, source_id: str, given: Sequence[Json]) -> Json:
         view = self._to_write(caller, project_id)
-        accepted = [
-            _accepted(caller, line, ["memory", "version", "link", "digest", "file"]) for line in given
-        ]
+        personal = is_personal(view.id)
+        kinds = ["memory", "version", "link", *([] if personal else ["digest", "file"])]
+        accepted = [_with_visibility(_accepted(caller, line, kinds), personal) for line in given]
         return Importer(self._records, self._file_map, view, caller.member, source_id).write(accepted)
 
     def end_import(self, caller: Caller, project_id: str) -> None:
@@ -86,7 +101,7 @@ class Transfer:
             return {"done": True} | reply
         merge = Merge(self._projects, caller, source, target)
         merge.refuse_if_unsafe()
-        if done := _finishes(merge.steps(self._records, self._blobs, self._file_map)):
+        if done := _finishes(merge.steps(self._records, self._blobs, self._file_map, self._personal)):
             self._request_snapshots(target)
         return {"done": done} | reply
 
@@ -94,7 +109,9 @@ class Transfer:
         if locator.project_id and self._is_deleted(caller, locator):
             return {"done": True, "project_id": locator.project_id}
         view = self._projects.open(caller, locator)
-        if done := _finishes(removal.delete_project(self._projects, self._blobs, caller, view)):
+        if done := _finishes(
+            removal.delete_project(self._projects, self._personal, self._blobs, caller, view)
+        ):
             # SQLite keeps deleted text in its write-ahead log until this.
             self._records.clear_expired()
         return {"done": done, "project_id": view.id}
@@ -105,6 +122,11 @@ class Transfer:
         return is_gone and self._projects.find(caller, locator) is None
 
     def _to_write(self, caller: Caller, project_id: str) -> ProjectView:
+        if is_personal(project_id):
+            caller.require_project(project_id)
+            if (about := project_id_of(project_id)) != GLOBAL_ID:
+                about = self._to_write(caller, about).id
+            return self._personal.ensure(caller.member, about)
         if project_id != GLOBAL_ID:
             return self._projects.open(caller, Locator(project_id=project_id))
         caller.require_all_projects("change the global summary")
@@ -134,6 +156,15 @@ def _accepted(caller: Caller, given: Json, kinds: Collection[str]) -> Json:
         ]
         line["aliases"] = [alias for alias in line["aliases"] if alias not in others]
     return lines.with_members(line, lambda _: caller.member)
+
+
+def _with_visibility(line: Json, personal: bool) -> Json:
+    if not personal and line.get("visibility") == "personal":
+        raise InvalidInput(
+            f"Can't import {lines.label_of(line)} for the team: it is personal.",
+            "Keep it under its project line that has `personal_of`.",
+        )
+    return line | {"visibility": "personal"} if personal and line["kind"] != "link" else line
 
 
 def _finishes(steps: removal.Steps) -> bool:

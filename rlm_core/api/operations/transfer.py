@@ -44,6 +44,16 @@ def export_changes(app: App, caller: Caller, args: ExportChanges) -> Json:
     return app.transfer.exporter(caller, args.project_id).changes(args.after)
 
 
+class PersonalLogsOf(Arguments):
+    project_id: Name | None = None
+
+
+@operation("reader")
+def list_personal_logs(app: App, caller: Caller, args: PersonalLogsOf) -> Json:
+    """The ids to export the caller's personal memories by: those about one project, or all."""
+    return {"ids": app.transfer.personal_logs(caller, args.project_id)}
+
+
 class BeginImport(Arguments):
     version: Version
     project: Json

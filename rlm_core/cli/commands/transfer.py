@@ -50,8 +50,9 @@ def import_(path: Path, member: str | None, as_json: bool) -> None:
 @click.option(
     "--project", "-p", metavar="NAME", help="Only this project. Default: all, and the global summary."
 )
+@click.option("--no-personal", is_flag=True, help="Leave out your personal memories, to hand the file on.")
 @click.option("--json", "as_json", is_flag=True, help="With -o, print the counts as JSON.")
-def export(output: Path | None, project: str | None, as_json: bool) -> None:
+def export(output: Path | None, project: str | None, no_personal: bool, as_json: bool) -> None:
     """Write memories, summaries and file maps as JSON Lines.
 
     This is the backup, and the way from a laptop to a team endpoint. Others can go on writing meanwhile.
@@ -65,11 +66,15 @@ def export(output: Path | None, project: str | None, as_json: bool) -> None:
 
     file = output if str(output) != "-" else None
     with progress_bar() as progress:
-        report = export_to(connect(), file or sys.stdout.buffer, project=project, progress=progress)
+        report = export_to(
+            connect(), file or sys.stdout.buffer, project=project, personal=not no_personal, progress=progress
+        )
     if as_json and file:
         print_json(report)
     else:
         note(f"Exported {_counted(report['counts']) or 'nothing'}.")
+        if personal := report.get("personal_counts", {}).get("memory"):
+            note(f"It also has your personal memories ({personal:,}). --no-personal leaves them out.")
     if not report["settled"]:
         note("Writes kept coming. Every record is whole, but they are not all from one moment.")
 
@@ -93,6 +98,8 @@ def _report_lines(report: Json) -> list[str]:
         name = (
             "Global summary" if project["project_id"] == "global" else f"{project['name']} ({state} project)"
         )
+        if project.get("personal"):
+            name = f"Personal, in {'all projects' if project['name'] == 'global' else project['name']}"
         lines.append(f"{name}: {'; '.join(outcomes) or 'nothing to add'}")
     for group in report["skipped"]:
         more = ", ..." if group["count"] > len(group["examples"]) else ""

@@ -1,0 +1,62 @@
+"""A member's personal memories lie in logs of their own: one for each project, and one for all of them.
+
+Nothing that reads a project reads these, and no list of projects has them. `Caller.sees` keeps out the rest.
+"""
+
+from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import GLOBAL_ID, personal_prefix, project_id_of
+from rlm_core.changelog.transaction import Transaction
+from rlm_core.errors import NotFound
+from rlm_core.projects.project import ABOUT, Project
+from rlm_core.projects.registry import Projects
+from rlm_core.projects.view import ProjectView
+from rlm_core.storage.port import Key, Put, RecordStore
+
+_BY_OWNER = "personal"
+
+
+def directory_keys(log_id: str) -> list[Key]:
+    """A log is listed by its owner, for their searches, and by its project, for a merge or deletion."""
+    return [Key(_BY_OWNER, log_id), Key(f"{_BY_OWNER}#{project_id_of(log_id)}", log_id)]
+
+
+class PersonalLogs:
+    def __init__(self, records: RecordStore, projects: Projects) -> None:
+        self._records = records
+        self._projects = projects
+
+    def ids(self, caller: Caller, project_id: str | None = None) -> list[str]:
+        """The caller's logs that apply in a project, or with none given, all of them. One request."""
+        listed = self._records.range(_BY_OWNER, prefix=personal_prefix(caller.member))
+        ids = (record.key.sort for record in listed if caller.sees(record.key.sort))
+        return [id for id in ids if project_id is None or project_id_of(id) in (project_id, GLOBAL_ID)]
+
+    def views(self, caller: Caller, project_id: str | None = None) -> list[ProjectView]:
+        return [self._projects.view(id) for id in self.ids(caller, project_id)]
+
+    def of_everyone(self, project_id: str) -> list[ProjectView]:
+        """For moving or erasing them, once the project is closed. Never for a reply."""
+        listed = self._records.range(f"{_BY_OWNER}#{project_id}")
+        return [self._projects.view(record.key.sort) for record in listed]
+
+    def ensure(self, member: str, project_id: str) -> ProjectView:
+        """The log to write to. The caller has checked that the member may use the project."""
+        view = self._projects.view(personal_prefix(member) + project_id)
+
+        def plan(tx: Transaction) -> None:
+            if not tx.get(*ABOUT):
+                about = Project(id=view.id, name="personal", created_at=tx.at, created_by=member, aliases=[])
+                tx.put(*ABOUT, about.model_dump())
+                for key in directory_keys(view.id):
+                    tx.also(Put(key, {}))
+
+        if not view.head.seq:
+            view.commit(member, plan)
+        # A merge or deletion closes the project, then lists its logs. In this order, none is missed.
+        if self._projects.view(project_id).head.closed:
+            raise NotFound(
+                "This project has been deleted or merged.",
+                "Call rlm_list_projects.",
+                cli_advice="Run `rlm project`.",
+            )
+        return view
