@@ -11,15 +11,18 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rlm_core.access.caller import SYSTEM
 from rlm_core.collections import COLLECTIONS, INDEXERS
+from rlm_core.embedding.loader import Embeddings
 from rlm_core.errors import RlmError
 from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.memories import Memories
 from rlm_core.migration import migrate
 from rlm_core.projects.registry import Projects
+from rlm_core.projects.view import Indexing
 from rlm_core.settings import Settings
 from rlm_core.storage.factory import open_storage
 from rlm_core.storage.port import BlobStore, RecordStore
 from rlm_core.text import Json
+from rlm_core.upkeep.backfill import Backfill
 
 if TYPE_CHECKING:
     from rlm_core.access.tokens import Tokens
@@ -55,7 +58,10 @@ class App:
     def __init__(self, settings: Settings, storage: tuple[RecordStore, BlobStore] | None = None) -> None:
         self.settings = settings
         self.records, self.blobs = storage or open_storage(settings)
-        self.projects = Projects(self.records, self.blobs, self._request_snapshot)
+        self.embeddings = Embeddings(settings)
+        self.backfill = Backfill(self.records, self.embeddings, lambda: self.jobs)
+        indexing = Indexing(self.embeddings, self._request_snapshot, self.backfill.request)
+        self.projects = Projects(self.records, self.blobs, indexing)
         self.file_map = FileMap(self.blobs, self._request_snapshot)
         self.memories = Memories(self.records, self.projects, COLLECTIONS, self.file_map.erase_memory)
         self._parts: Json = {}
@@ -87,6 +93,7 @@ class App:
             "check": lambda run: self.queries.run_checks(run),
             "enrich": lambda run: self.assistant.run_enrichment(run),
             "resummarize": lambda run: self.upkeep.run_resummarize(run),
+            "vectors": lambda run: self.backfill.run(self.projects.view(run.payload["project_id"])),
             "snapshot": lambda run: self._save_snapshot(**run.payload),
         }
         return open_jobs(self.settings, self.records, handlers)
@@ -137,6 +144,7 @@ class App:
         )
 
     def close(self) -> None:
+        self.backfill.close()
         for name in ("jobs", "queries"):
             if name in self._parts:
                 self._parts[name].close()

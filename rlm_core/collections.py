@@ -8,6 +8,7 @@ from rlm_core.filemap import index_fields as file_index
 from rlm_core.filemap.entry import FILES, SCANS
 from rlm_core.memory import index_fields as memory_index
 from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, is_counted
+from rlm_core.memory.vectors import VECTOR_INDEXER, VECTORS
 
 RECEIPTS = "receipts"
 # What each repository was last indexed with, so that a hook can index it the same way.
@@ -19,6 +20,7 @@ COLLECTIONS = (
     Collection(VERSIONS, exported_as="version", purge="by_id"),
     # A digest may paraphrase a purged memory, and digests are built on digests.
     Collection(DIGESTS, exported_as="digest", derived=True, purge="all"),
+    Collection(VECTORS, VECTOR_INDEXER, derived=True, purge="by_id"),
     Collection(FILES, file_index.INDEXER, exported_as="file", counts=lambda entry: not entry.get("gone")),
     Collection(SCANS),
     Collection(INDEX_OPTIONS),

@@ -1,4 +1,4 @@
-"""Purging: a memory goes from its history, links, digests and snapshot. An interrupted purge can be rerun."""
+"""Purging: a memory goes from its history, links, digests, vector and snapshots. A purge can be rerun."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,7 +37,9 @@ def erase(
         view.commit(author, partial(_detach, memory.id, ids))
     with _clearing_stray_blobs(store, view):
         _erase_records(view, global_view, author, memory.id, traces)
-    view.save_snapshot(INDEXER)
+    for each in collections:
+        if each.indexer and (each.purge or each.name == MEMORIES):
+            view.save_snapshot(each.indexer)
 
 
 def _erase_records(

@@ -14,6 +14,8 @@ from rlm_core.storage.port import BlobStore
 from rlm_core.text import Json, shorten
 
 TEXT, TAGS = "text", "tags"
+# A little more than the default model reads.
+EMBEDDED_CHARS = 1500
 # A column holds a value's place here. Dead rows read as 0, so that means nothing.
 _TYPES = (None, *get_args(MemoryType))
 _STATUSES = (None, *get_args(Status))
@@ -22,7 +24,7 @@ _MONTHS = "January February March April May June July August September October N
 
 class MemoryIndexer:
     collection = MEMORIES
-    version = 3
+    version = 4
 
     def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         memories = map(Memory.model_validate, records.values())
@@ -39,6 +41,8 @@ def _document(memory: Memory) -> Document:
         "importance": memory.importance,
         "stale": bool(memory.stale_files),
         "work": memory.kind == "work",
+        # A vector of another text is out of date.
+        "text": text_checksum(memory),
         "done": memory.task_status == "done",
         "author": zlib.crc32(memory.author.encode()),
         # Orders memories of the same instant alike in every process.
@@ -59,6 +63,18 @@ def searchable_terms(memory: Memory) -> dict[str, int]:
     day = datetime.fromisoformat(memory.created_at)
     date = f"{day.day} {_MONTHS[day.month - 1]} {day.year} {day:%m}"
     return text_terms("\n".join([*texts, *memory.keywords, *memory.paths, date]))
+
+
+def embedded_text(memory: Memory) -> str:
+    """What a memory's vector is made from. A short memory often repeats its title."""
+    said = memory.request or memory.summary
+    title = "" if said.startswith(memory.title.rstrip("…")) else memory.title
+    parts = dict.fromkeys(filter(None, [title, memory.request, memory.summary, memory.content]))
+    return "\n".join(part[:EMBEDDED_CHARS] for part in parts)[:EMBEDDED_CHARS]
+
+
+def text_checksum(memory: Memory) -> int:
+    return zlib.crc32(embedded_text(memory).encode())
 
 
 def _tags(memory: Memory) -> Iterator[str]:

@@ -8,7 +8,7 @@ from rlm_core.access.caller import Caller
 from rlm_core.changelog.collection import Collection
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import Conflict, InvalidInput, NotFound
-from rlm_core.memory import records
+from rlm_core.memory import records, vectors
 from rlm_core.memory.erasure import erase
 from rlm_core.memory.index_fields import INDEXER, has_type, tagged
 from rlm_core.memory.lifecycle import set_link, set_status
@@ -86,7 +86,8 @@ class Memories:
         fields |= {"id": new_id(draft.memory_type), "files": _file_refs(draft.files, hashes)}
         if draft.importance is None:
             fields["importance"] = default_importance(draft.memory_type)
-        fingerprint = Memory(author="", updated_by="", created_at="", updated_at="", **fields).fingerprint
+        unsaved = Memory(author="", updated_by="", created_at="", updated_at="", **fields)
+        fingerprint, embedded = unsaved.fingerprint, vectors.embed(view, [unsaved])
 
         def plan(tx: Transaction) -> tuple[Memory, bool]:
             require_task(view, draft.task_id)
@@ -94,6 +95,8 @@ class Memories:
                 same = tagged(index, f"says:{fingerprint}")[:1]
             tx.prefetch((MEMORIES, id) for id in [*same, *filter(None, [older_id])])
             memory = records.load(tx, same[0]) if same else records.create(tx, **fields)
+            if embedded and not same:
+                embedded[0].put(tx)
             # Saying it again is saying that it holds for the files as they are now.
             if memory.stale_files:
                 memory = records.revise(tx, memory, {"files": fields["files"]})

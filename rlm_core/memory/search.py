@@ -1,10 +1,9 @@
-"""Finding memories: by words, by filters, by the files they name and by likeness."""
+"""Finding memories: by meaning and words, by filters, by the files they name and by likeness."""
 
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +11,18 @@ import numpy as np
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.errors import RlmError
+from rlm_core.memory import vectors
 from rlm_core.memory.index_fields import (
+    EMBEDDED_CHARS,
     INDEXER,
     TAGS,
     TEXT,
     has_status,
     has_type,
     is_atomic,
-    searchable_terms,
 )
 from rlm_core.memory.model import Memory, MemoryType, Status
-from rlm_core.memory.ranking import count_matches, rank
+from rlm_core.memory.ranking import Meaning, Ranked, rank
 from rlm_core.memory.records import load_many
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.registry import Projects
@@ -34,6 +34,10 @@ from rlm_core.search.words import query_terms
 # Shares of the score that a memory gets for its own words.
 SIMILAR, NEAR_DUPLICATE = 0.5, 0.8
 _LIKENESS_TERMS = 32
+_NEAREST_SHORTLIST = 500
+
+# The model's name and the query's vector, if there is a model.
+_EmbeddedQuery = tuple[str, Array] | None
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,8 @@ class Filters:
     task_id: str | None = None
     file: str | None = None
 
-    def passes(self, index: Index, rows: Array) -> Array:
-        passed = has_status(index, self.status, rows) if self.status else index.alive[rows]
+    def passes(self, index: Index, rows: Array | slice = slice(None)) -> Array:
+        passed = has_status(index, self.status, rows) if self.status else index.alive[rows].copy()
         if self.memory_type:
             passed &= has_type(index, self.memory_type, rows)
         if self.atomic_only:
@@ -62,12 +66,16 @@ class Filters:
                 passed &= index.column(column)[rows] == wanted
         for kind, value in (("by", self.author), ("task", self.task_id), ("file", self.file)):
             if value:
-                passed &= np.isin(rows, index.rows_with(TAGS, [f"{kind}:{value}"]))
+                tagged = np.zeros(len(index.ids), bool)
+                tagged[index.rows_with(TAGS, [f"{kind}:{value}"])] = True
+                passed &= tagged[rows]
         return passed
 
 
 ACTIVE = Filters()
 ACTIVE_ATOMIC = Filters(atomic_only=True)
+# Notes and documents, without summaries or records of work.
+ACTIVE_NOTES = Filters(atomic_only=True, work=False)
 
 
 class GlobalHits(NamedTuple):
@@ -76,23 +84,95 @@ class GlobalHits(NamedTuple):
     skipped_projects: list[str]
 
 
+class Match(NamedTuple):
+    memory: Memory
+    # Compare it with `ranking.STRONG`. From `nearest`, it is a cosine.
+    relevance: float
+    # The order of hits, also across projects.
+    score: float
+
+
+def find(
+    view: ProjectView, query: str, limit: int, filters: Filters = ACTIVE, offset: int = 0
+) -> list[Match]:
+    """The best first. Don't call it inside a commit's plan: it may store vectors."""
+    return _loaded(view, _ranked(view, query, _embedded(view, query), offset + limit, filters)[offset:])
+
+
+def find_in(
+    views: Sequence[ProjectView], query: str, limit: int, filters: Filters = ACTIVE
+) -> list[tuple[ProjectView, Match]]:
+    """One list from several projects."""
+    embedded = _embedded(views[0], query) if views else None
+    return _best_of({view: _ranked(view, query, embedded, limit, filters) for view in views}, limit)
+
+
 def search(
     view: ProjectView, query: str, limit: int, filters: Filters = ACTIVE, offset: int = 0
 ) -> list[Memory]:
-    with view.index(INDEXER) as index:
-        ids = rank(index, query, offset + limit, partial(filters.passes, index))
-    return load_many(view, ids[offset:])
+    return [match.memory for match in find(view, query, limit, filters, offset)]
 
 
 def count(view: ProjectView, query: str | None, filters: Filters) -> int:
+    if query:
+        return len(_ranked(view, query, _embedded(view, query), 10**9, filters))
     with view.index(INDEXER) as index:
-        wanted = partial(filters.passes, index)
-        return count_matches(index, query, wanted) if query else int(wanted(np.arange(len(index.ids))).sum())
+        return int(filters.passes(index).sum())
+
+
+def nearest(
+    view: ProjectView, memory: Memory, limit: int, filters: Filters = ACTIVE_NOTES
+) -> list[Match] | None:
+    """Others by their cosine with a stored memory, or None while there is no model to say."""
+    vectors.catch_up(view)
+    if not (embedder := view.embeddings.embedder()):
+        return None
+    with vectors.indexes(view, embedder.model) as (index, stored):
+        row = index.row_of.get(memory.id)
+        if row is None or (own := stored.vector(row)) is None:
+            return None
+        others = filters.passes(index)
+        others[row] = False
+        rows = stored.closest(own, others, _NEAREST_SHORTLIST)
+        cosines = stored.cosines(own, rows)
+        best = [(index.ids[rows[place]], float(cosines[place])) for place in np.argsort(-cosines)[:limit]]
+    return _loaded(view, [Ranked(id, cosine, cosine) for id, cosine in best])
+
+
+def _ranked(
+    view: ProjectView, query: str, embedded: _EmbeddedQuery, limit: int, filters: Filters
+) -> list[Ranked]:
+    if not embedded:
+        with view.index(INDEXER) as index:
+            return rank(index, query, None, filters.passes(index), limit)
+    model, [vector] = embedded
+    vectors.catch_up(view)
+    with vectors.indexes(view, model) as (index, stored):
+        return rank(index, query, Meaning(vector, stored), filters.passes(index), limit)
+
+
+def _embedded(view: ProjectView, query: str) -> _EmbeddedQuery:
+    return view.embeddings.embed([query[:EMBEDDED_CHARS]]) if query_terms(query) else None
+
+
+def _best_of(ranked: dict[ProjectView, list[Ranked]], limit: int) -> list[tuple[ProjectView, Match]]:
+    """Loads only the hits that are kept."""
+    kept = sorted(((view, hit) for view, hits in ranked.items() for hit in hits), key=lambda x: -x[1].score)
+    chosen: dict[ProjectView, list[Ranked]] = {}
+    for view, hit in kept[:limit]:
+        chosen.setdefault(view, []).append(hit)
+    matches = [(view, match) for view, hits in chosen.items() for match in _loaded(view, hits)]
+    return sorted(matches, key=lambda pair: -pair[1].score)
+
+
+def _loaded(view: ProjectView, ranked: Sequence[Ranked]) -> list[Match]:
+    found = {memory.id: memory for memory in load_many(view, (each.id for each in ranked))}
+    return [Match(found[id], relevance, score) for id, relevance, score in ranked if id in found]
 
 
 def newest(view: ProjectView, limit: int, filters: Filters = ACTIVE, offset: int = 0) -> list[Memory]:
     with view.index(INDEXER) as index:
-        passed = filters.passes(index, np.arange(len(index.ids)))
+        passed = filters.passes(index)
         rows = best_rows((index.column("updated") + 1e12) * passed, offset + limit)[offset : offset + limit]
         ids = [index.ids[row] for row in rows]
     return load_many(view, ids)
@@ -139,17 +219,16 @@ def near_duplicates(view: ProjectView, memories: Sequence[Memory]) -> list[tuple
     return [(memory, twins[twin]) for memory, twin in pairs.values() if twin in twins]
 
 
-def search_everywhere(projects: Projects, caller: Caller, query: str, limit: int) -> GlobalHits:
+def search_everywhere(
+    projects: Projects, caller: Caller, query: str, limit: int, filters: Filters = ACTIVE
+) -> GlobalHits:
     deadline = time.monotonic() + limits.GLOBAL_SEARCH_SECONDS
     names = {GLOBAL_ID: "global"} | {project.id: project.name for project in projects.visible_to(caller)}
+    embedded = _embedded(projects.global_view(), query)
 
-    def search_one(project_id: str) -> list[tuple[float, str, Memory]]:
+    def search_one(project_id: str) -> tuple[ProjectView, list[Ranked]]:
         view = projects.view(project_id)
-        memories = search(view, query, limit)
-        return [
-            (_share_matched(query, memory) - place / 100, names[project_id], memory)
-            for place, memory in enumerate(memories)
-        ]
+        return view, _ranked(view, query, embedded, limit, filters)
 
     pool = ThreadPoolExecutor(8)
     searches = {pool.submit(search_one, project_id): name for project_id, name in names.items()}
@@ -158,13 +237,6 @@ def search_everywhere(projects: Projects, caller: Caller, query: str, limit: int
     answered = [
         future for future in searches if future in done and not isinstance(future.exception(), RlmError)
     ]
-    hits = [hit for future in answered for hit in future.result()]
-    hits.sort(key=lambda hit: (hit[0], hit[2].importance, hit[2].updated_at), reverse=True)
+    hits = _best_of(dict(future.result() for future in answered), limit)
     skipped = [name for future, name in searches.items() if future not in answered]
-    return GlobalHits([(name, memory) for _, name, memory in hits[:limit]], skipped)
-
-
-def _share_matched(query: str, memory: Memory) -> float:
-    """BM25 scores from different projects can't be compared: a word is rare only where there are many."""
-    wanted = query_terms(query).keys()
-    return len(wanted & searchable_terms(memory).keys()) / len(wanted)
+    return GlobalHits([(names[view.id], match.memory) for view, match in hits], skipped)

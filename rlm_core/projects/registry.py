@@ -11,7 +11,6 @@ from contextlib import suppress
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.changelog.transaction import Transaction, record_key
-from rlm_core.changelog.view import RequestSnapshot
 from rlm_core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from rlm_core.projects.aliases import (
     Locator,
@@ -24,7 +23,7 @@ from rlm_core.projects.aliases import (
     value_of,
 )
 from rlm_core.projects.project import ABOUT, GLOBAL_ID, Project
-from rlm_core.projects.view import ProjectView
+from rlm_core.projects.view import Indexing, ProjectView
 from rlm_core.storage.port import ABSENT, BlobStore, Delete, Key, Put, RecordStore
 from rlm_core.text import shorten
 
@@ -39,10 +38,10 @@ class AliasTaken(Conflict):
 
 
 class Projects:
-    def __init__(self, records: RecordStore, blobs: BlobStore, request_snapshot: RequestSnapshot) -> None:
+    def __init__(self, records: RecordStore, blobs: BlobStore, indexing: Indexing) -> None:
         self._records = records
         self._blobs = blobs
-        self._request_snapshot = request_snapshot
+        self._indexing = indexing
         self._views: OrderedDict[str, ProjectView] = OrderedDict()
         # Only a hint: an owner counts once its own record, as of the log's head, lists the alias.
         self._last_owner: dict[str, str] = {}
@@ -55,7 +54,7 @@ class Projects:
         if view:
             view.refresh()
         else:
-            view = ProjectView(self._records, self._blobs, project_id, self._request_snapshot)
+            view = ProjectView(self._records, self._blobs, project_id, self._indexing)
         with self._lock:
             self._views[project_id] = view
             self._views.move_to_end(project_id)

@@ -1,13 +1,25 @@
 """One project as this process sees it: its log, and its own record."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from rlm_core.changelog.log import Change, LogEntry, read_changed
 from rlm_core.changelog.transaction import Address, record_key
-from rlm_core.changelog.view import LogView
+from rlm_core.changelog.view import LogView, RequestSnapshot
+from rlm_core.embedding.loader import Embeddings
 from rlm_core.errors import NotFound
 from rlm_core.projects.project import ABOUT, Project
+from rlm_core.storage.port import BlobStore, RecordStore
 from rlm_core.text import Json
+
+
+class Indexing(NamedTuple):
+    """What keeps a project's derived data up: the embedding model, and two jobs."""
+
+    embeddings: Embeddings
+    request_snapshot: RequestSnapshot
+    # Called with a project id.
+    request_vectors: Callable[[str], None]
 
 
 class ProjectView(LogView):
@@ -16,6 +28,15 @@ class ProjectView(LogView):
     _project: Project | None = None
     # The last entry seen that changed the project's own record.
     _changed_in: LogEntry | None = None
+
+    def __init__(self, records: RecordStore, blobs: BlobStore, project_id: str, indexing: Indexing) -> None:
+        super().__init__(records, blobs, project_id, indexing.request_snapshot)
+        self.embeddings = indexing.embeddings
+        self._request_vectors = indexing.request_vectors
+
+    def request_vectors(self) -> None:
+        """Have a job embed the memories that have no vector."""
+        self._request_vectors(self.id)
 
     @property
     def project(self) -> Project:

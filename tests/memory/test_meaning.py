@@ -1,0 +1,59 @@
+"""Search by meaning, with the real model."""
+
+import pytest
+
+from rlm_core.memory import records, search
+from rlm_core.memory.vectors import VECTORS
+from tests.support.embeddings import use_real_model
+
+NOTES = {
+    "dependencies": ("Core has zero runtime dependencies", "Adding a package to core needs an approval."),
+    "etag": ("ETags are weak", "Some proxies strip them, so a client can miss a cached reply."),
+    "money": ("Prices are integers", "Amounts are stored in cents, never as floats."),
+    "deploy": ("Releases go out on Tuesdays", "The pipeline ships main to production after review."),
+}
+
+
+@pytest.fixture(autouse=True)
+def real_model(isolated, monkeypatch):
+    use_real_model(monkeypatch)
+
+
+@pytest.fixture
+def notes(shop):
+    return {name: shop.remember(*note) for name, note in NOTES.items()}
+
+
+def view_of(app, memory_id):
+    return app.projects.view(app.records.get(records.location_key(memory_id)).data["project_id"])
+
+
+@pytest.mark.both_stores
+def test_a_question_in_other_words_finds_its_note_from_any_process(shop, teammate, notes):
+    for member in (shop, teammate):
+        assert member.search("can I install some third-party library")[0] == notes["dependencies"]
+        assert member.search("how do we represent currency?")[0] == notes["money"]
+        assert member.search("recipe for banana bread") == []
+
+
+def test_an_edited_memory_is_found_by_its_new_meaning(shop, teammate, notes):
+    assert teammate.search("how do we represent currency?") == [notes["money"]]
+    shop.agent("update_memory", id=notes["money"], title="Dogs are welcome", summary="Bring yours to work.")
+    assert teammate.search("office pets policy") == [notes["money"]]
+    assert shop.search("how do we represent currency?") == []
+
+
+def test_the_nearest_notes_come_with_their_cosines(shop, app, notes):
+    reversal = shop.remember("Prices are decimals", "Amounts are now stored as decimal dollars.")
+    view = view_of(app, reversal)
+    first, second = search.nearest(view, records.load(view, reversal), 2)
+    assert first.memory.id == notes["money"]
+    assert first.relevance > 0.55 > 0.3 > second.relevance
+
+
+@pytest.mark.both_stores
+def test_a_purge_erases_the_vector(shop, app, notes):
+    view = view_of(app, notes["money"])
+    shop.agent("forget_memory", id=notes["money"], purge=True)
+    assert len([id for id, _ in view.range(VECTORS)]) == 3
+    assert shop.search("how do we represent currency?") == []
