@@ -68,6 +68,8 @@ EXCERPT_CHARS = Limit(2000, "characters of a file that a model describes it from
 SCAN_BATCH_EXCERPTS = Limit(100, "excerpts in one batch")
 FILE_EDITS = Limit(50, "edits kept in a file's history")
 MAP_OPERATIONS = Limit(500, "operations in one rlm_manage_sitemap call")
+DOCUMENT_CHARS = Limit(100_000, "characters kept of a decision record or rule")
+DOCUMENT_SECTIONS = Limit(200, "rules kept from one rules file")
 RERANK_SECONDS = Limit(5, "seconds for a model to rerank files")
 
 # Contexts, kernels and jobs

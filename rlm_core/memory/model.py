@@ -43,6 +43,23 @@ class Link(BaseModel, frozen=True, extra="allow"):
     metadata: Json | None = None
 
 
+class DocumentOrigin(BaseModel, frozen=True, extra="allow"):
+    """Where a document comes from. Its file is the first of the memory's files."""
+
+    line: int
+    # The files that a rule applies to. None of them means all.
+    globs: list[str] = []
+    # The clients that read the file themselves, as `rlm connect` names them.
+    loaded_by: list[str] = []
+    # A decision record's own, such as accepted or rejected.
+    status: str | None = None
+    # Which section of the file it is, and what the file held when it was sent.
+    key: str
+    hash: str
+    sections: int
+    tree: str
+
+
 class Memory(BaseModel, frozen=True, extra="allow"):
     id: str
     kind: Kind
@@ -62,6 +79,7 @@ class Memory(BaseModel, frozen=True, extra="allow"):
     task_id: str | None = None
     task_status: TaskStatus | None = None
     links: list[Link] = []
+    document: DocumentOrigin | None = None
     author: str
     created_at: str
     updated_by: str
@@ -85,8 +103,8 @@ class Memory(BaseModel, frozen=True, extra="allow"):
 
     @property
     def stale_files(self) -> list[FileRef]:
-        """A record of past work stays true when its files move on."""
-        return [] if self.kind == "work" else [file for file in self.files if file.state]
+        """A record of past work stays true when its files move on, and a document follows its file."""
+        return [] if self.kind in ("work", "document") else [file for file in self.files if file.state]
 
     @property
     def successors(self) -> list[str]:

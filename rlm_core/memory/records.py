@@ -6,8 +6,8 @@ from typing import Any
 from rlm_core import limits
 from rlm_core.access.client_name import client_name
 from rlm_core.changelog.transaction import Transaction
-from rlm_core.errors import NotFound
-from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, is_counted, version_id
+from rlm_core.errors import InvalidInput, NotFound
+from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, Status, is_counted, version_id
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import Key, Put
 from rlm_core.text import Json, shorten
@@ -62,10 +62,25 @@ def revise(tx: Transaction, memory: Memory, changes: Json) -> Memory:
     """Make a new version, and keep the one before."""
     if all(getattr(memory, name) == value for name, value in changes.items()):
         return memory
+    if memory.document:
+        if changes not in ({"status": "active"}, {"status": "superseded"}):
+            raise InvalidInput(
+                f"This is a copy of {memory.source}.",
+                "Change that file, then call rlm_index_codebase.",
+                cli_advice="Change that file, then run `rlm index`.",
+            )
+        return restate(tx, memory, changes["status"])
     tx.put(VERSIONS, version_id(memory.id, memory.version), memory.model_copy(update={"links": []}).stored())
     revised = replace(tx, memory, **changes, version=memory.version + 1, **_stamp(tx))
     recount(tx, memory, revised)
     return revised
+
+
+def restate(tx: Transaction, document: Memory, status: Status) -> Memory:
+    """A document's history is its file's, so a new status makes no version."""
+    restated = replace(tx, document, status=status)
+    recount(tx, document, restated)
+    return restated
 
 
 def recount(tx: Transaction, before: Memory, after: Memory) -> None:

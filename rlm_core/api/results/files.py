@@ -90,6 +90,8 @@ class Indexed(TypedDict):
     changes: dict[str, int]
     skipped: dict[str, int]
     stale_memories: int
+    # What was read of decision records and rules files.
+    documents: NotRequired[dict[str, int]]
     ai_descriptions: bool
     truncated: bool
     truncation_warning: NotRequired[str]
