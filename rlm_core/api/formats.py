@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from rlm_core.api.results.memory import Described, Hit, LogRecord, Redacted, Stale
+from rlm_core.api.results.memory import Described, Hit, LogRecord, Redacted
+from rlm_core.api.stale_marks import anchors, changes
+from rlm_core.api.stale_marks import staleness as staleness
 from rlm_core.memory.model import Memory
 from rlm_core.text import Json, shorten, to_json
 
@@ -11,7 +13,6 @@ Result = TypeVar("Result")
 
 # Ten hits fit in 4,500 characters.
 _HIT_CHARS = 435
-_STALE_FILES_SHOWN = 3
 
 
 def pick(result: type[Result], source: object) -> Result:
@@ -26,17 +27,9 @@ def merged(result: type[Result], *parts: Mapping[str, object]) -> Result:
     return cast(Result, {name: value for part in parts for name, value in part.items()})
 
 
-def staleness(memory: Memory) -> Stale:
-    if not (files := memory.stale_files):
-        return {}
-    words = {"changed": "has changed", "gone": "is gone"}
-    said = [f"{file.path} {words[file.state]}" for file in files[:_STALE_FILES_SHOWN] if file.state]
-    more = len(files) - len(said)
-    return {"stale": "; ".join(said) + (f"; and {more} more" if more else "")}
-
-
 def hit(memory: Memory) -> Hit:
-    return {**pick(Hit, memory), **staleness(memory)}
+    branch = {"branch": shorten(memory.branch, 80)} if memory.branch else {}
+    return merged(Hit, pick(Hit, memory), staleness(memory), branch)
 
 
 def compact(hits: Sequence[Hit]) -> list[Hit]:
@@ -58,6 +51,9 @@ def described(memory: Memory) -> Described:
         "request": memory.request and shorten(memory.request, 2000),
         "keywords": memory.keywords,
         "files": memory.paths,
+        "anchors": anchors(memory),
+        "changes": changes(memory),
+        "commit": memory.origin and memory.origin.commit,
         "task_id": memory.task_id,
         "task_status": memory.task_status,
         "superseded_by": next(iter(memory.successors), None),
@@ -80,6 +76,8 @@ def as_log_record(memory: Memory, project_name: str) -> LogRecord:
     }
     if memory.content:
         record["full_context"] = _start(memory.content)
+    if memory.branch:
+        record["branch"] = memory.branch
     return merged(LogRecord, record, staleness(memory))
 
 

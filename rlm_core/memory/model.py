@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, model_validator
 
+from rlm_core.memory.anchors import Anchor, Change, Origin
 from rlm_core.text import Json, to_json
 
 # Collections of a project. Earlier versions are kept under `version_id`.
@@ -32,6 +33,18 @@ class FileRef(BaseModel, frozen=True, extra="allow"):
     # The file's content when the memory was written or last confirmed. None until a scan has seen it.
     hash: str | None = None
     state: Literal["changed", "gone"] | None = None
+    # What `state` is about. With no state, the file has changed away from its anchors.
+    change: Change | None = None
+    # Those that the writer named, as `path#Symbol`.
+    symbols: list[str] | None = None
+    # None until a checkout has made them. Without any, every change to the file counts.
+    anchors: list[Anchor] | None = None
+    # The same places on an unmerged branch, where someone confirmed the memory.
+    branch_anchors: list[Anchor] | None = None
+    # The file's content on the default branch when it was last checked. None has the next scan check it.
+    checked: str | None = None
+    # The map leaves the file out, as it does a lock file, so every scan checks it.
+    unmapped: bool | None = None
 
 
 class Link(BaseModel, frozen=True, extra="allow"):
@@ -79,6 +92,9 @@ class Memory(BaseModel, frozen=True, extra="allow"):
     task_id: str | None = None
     task_status: TaskStatus | None = None
     links: list[Link] = []
+    origin: Origin | None = None
+    # The branch that it was written on, until that code reaches the default branch.
+    branch: str | None = None
     document: DocumentOrigin | None = None
     author: str
     created_at: str

@@ -32,6 +32,8 @@ class Hit(Stale):
     level: str
     importance: float
     updated_at: str
+    # Where it was written, until that code reaches the default branch.
+    branch: NotRequired[str]
     # In a search of all projects.
     project: NotRequired[str]
 
@@ -53,6 +55,7 @@ class LogRecord(Stale):
     keywords: list[str]
     author: str
     full_context: NotRequired[str]
+    branch: NotRequired[str]
 
 
 class Recalled(TypedDict):
@@ -61,6 +64,22 @@ class Recalled(TypedDict):
     project_id: str
     keywords_searched: list[str]
     truncated: NotRequired[bool]
+
+
+class FileChange(TypedDict, total=False):
+    path: str
+    # "changed", "gone", or "elsewhere" for a change away from the memory's anchors, which leaves it fresh.
+    state: str
+    symbol: str
+    line: int
+    removed: bool
+    commit: str
+    subject: str
+    author: str
+    date: str
+    uncommitted: bool
+    # It happened in `commit` or before.
+    approximate: bool
 
 
 class Described(Hit):
@@ -74,6 +93,11 @@ class Described(Hit):
     request: NotRequired[str]
     keywords: NotRequired[list[str]]
     files: NotRequired[list[str]]
+    # Each is "path#Symbol" or "path:line".
+    anchors: NotRequired[list[str]]
+    changes: NotRequired[list[FileChange]]
+    # The commit that it was written at.
+    commit: NotRequired[str]
     task_id: NotRequired[str]
     task_status: NotRequired[str]
     superseded_by: NotRequired[str]
@@ -120,6 +144,7 @@ class Forgotten(TypedDict):
 
 class Updated(Forgotten, Redacted, Warned):
     version: int
+    message: NotRequired[str]
 
 
 class Linked(TypedDict):
@@ -127,12 +152,22 @@ class Linked(TypedDict):
     to_id: str
     relation: str
     linked: bool
+    message: NotRequired[str]
+
+
+class NoteToCheck(TypedDict):
+    id: str
+    title: str
+    summary: str
+    # Which of the note's code the work touched.
+    reason: str
 
 
 class WorkRecorded(Written):
     success: bool
     timestamp: str
     keywords_extracted: list[str]
+    check_notes: NotRequired[list[NoteToCheck]]
     duplicate: NotRequired[bool]
 
 

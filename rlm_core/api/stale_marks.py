@@ -1,0 +1,68 @@
+"""How a memory's marks and anchors are worded in results."""
+
+from typing import cast
+
+from rlm_core.api.results.memory import FileChange, Stale
+from rlm_core.memory.anchors import Change
+from rlm_core.memory.model import FileRef, Memory
+from rlm_core.text import shorten
+
+_FILES_IN_A_SENTENCE = 3
+_CHANGES_SHOWN = 5
+_ANCHORS_SHOWN = 12
+
+
+def staleness(memory: Memory) -> Stale:
+    if not (files := memory.stale_files):
+        return {}
+    shown = files[:_FILES_IN_A_SENTENCE]
+    commits = [_commit(file.change) for file in shown]
+    # Files that changed together name their commit once, after the last of them.
+    said = [
+        what_changed(file) + ("" if commit == following else commit)
+        for file, commit, following in zip(shown, commits, [*commits[1:], None], strict=True)
+    ]
+    more = len(files) - len(shown)
+    return {"stale": "; ".join(said) + (f"; and {more} more" if more else "")}
+
+
+def what_changed(file: FileRef) -> str:
+    if file.state == "gone":
+        return f"{file.path} is gone"
+    change = file.change or Change()
+    if change.removed:
+        return f"{file.path} has changed: {change.symbol or f'what was at line {change.line}'} is gone"
+    symbol = f" in {change.symbol}" if change.symbol else ""
+    return f"{file.path} has changed{symbol}" + (f" at line {change.line}" if change.line else "")
+
+
+def _commit(change: Change | None) -> str:
+    if not (change and change.commit):
+        return " (not committed yet)" if change and change.uncommitted else ""
+    when = f"{change.commit[:7]}, {(change.date or '')[:10]}"
+    if change.approximate:
+        return f" (in or before {when})"
+    return f" ({when}: {shorten(change.subject or '', 60)})"
+
+
+def changes(memory: Memory) -> list[FileChange]:
+    """The marks as data, and after them the files that changed only away from the memory's anchors."""
+    elsewhere = [file for file in memory.files if file.change and not file.state]
+    return [
+        cast(FileChange, {"path": file.path, "state": file.state or "elsewhere"} | _known(file.change))
+        for file in [*memory.stale_files, *elsewhere][:_CHANGES_SHOWN]
+    ]
+
+
+def _known(change: Change | None) -> dict[str, object]:
+    return change.model_dump(include=set(Change.model_fields), exclude_none=True) if change else {}
+
+
+def anchors(memory: Memory) -> list[str]:
+    places = (
+        f"{file.path}#{anchor.symbol}" if anchor.symbol else f"{file.path}:{anchor.line}"
+        for file in memory.files
+        for anchor in file.anchors or []
+        if anchor.line
+    )
+    return [shorten(place, 200) for place in list(dict.fromkeys(places))[:_ANCHORS_SHOWN]]
