@@ -22,7 +22,7 @@ from rlm_core.completion.factory import model_name, open_provider
 from rlm_core.completion.port import Request, WindowExceeded
 from rlm_core.completion.tokens import CHARS_PER_TOKEN
 from rlm_core.errors import NotConfigured, RlmError
-from rlm_core.queries.prompting import about_text
+from rlm_core.queries.prompts import about_text
 from rlm_core.settings import Settings, load_env_file
 
 # A topic is never named in its tickets, so a search for the question's words won't count them.

@@ -80,7 +80,7 @@ class Budget:
         self._held = Amount()
         self._changed = threading.Condition()
 
-    def standing(self) -> tuple[Amount, Amount]:
+    def spent_and_held(self) -> tuple[Amount, Amount]:
         """What is spent, and what the calls in flight may add."""
         with self._changed:
             return self._spent, self._held
@@ -110,7 +110,7 @@ class Budget:
 
     def close(self) -> None:
         if self._allowance:
-            spent, held = self.standing()
+            spent, held = self.spent_and_held()
             self._allowance.close(spent + held - self._spent_before)
 
     def _refusal(self, total: Amount) -> BudgetSpent | None:

@@ -11,7 +11,7 @@ from rlm_core.completion.port import Message, Model, NoReply, Price, Provider, R
 from rlm_core.completion.tokens import most_request_tokens
 from rlm_core.errors import NotConfigured, RlmError, error_from_json
 from rlm_core.jobs.budget import Amount, Budget, BudgetSpent
-from rlm_core.jobs.cancellation import Halt
+from rlm_core.jobs.cancellation import Cancellation
 from rlm_core.jobs.journal import Journal
 from rlm_core.jobs.threads import Background
 from rlm_core.settings import Settings
@@ -29,7 +29,7 @@ class ModelCalls:
         settings: Settings,
         provider: Callable[[], Provider],
         budget: Budget,
-        halt: Halt,
+        cancellation: Cancellation,
         journal: Journal | None = None,
         seconds_before: float = 0,
     ) -> None:
@@ -40,7 +40,7 @@ class ModelCalls:
         self._settings = settings
         self._provider = provider
         self._budget = budget
-        self._halt = halt
+        self._cancellation = cancellation
         self._journal = journal
         self._started = time.monotonic() - seconds_before
         self._seconds_kept_back = 0.0
@@ -78,7 +78,7 @@ class ModelCalls:
         last: bool = False,
     ) -> Reply:
         """One reply, from RLM_SUB_MODEL if `sub`. Raises BudgetSpent, or the call's own RlmError."""
-        self._halt.check()
+        self._cancellation.check()
         model = self.model(sub=sub)
         if model.price is None:
             self.unpriced.add(model.name)
@@ -94,7 +94,7 @@ class ModelCalls:
 
     def _call(self, key: str, model: Model, messages: Sequence[Message], max_tokens: int, last: bool) -> Json:
         def check() -> None:
-            self._halt.check()
+            self._cancellation.check()
             if self.seconds_left(last=last) <= 0:
                 raise BudgetSpent("seconds", self.limits.seconds)
 
@@ -128,7 +128,7 @@ class ModelCalls:
     def _await(self, request: Request) -> Reply:
         # HTTP timeouts are for each read, and can't be cancelled, so the call is left behind if need be.
         over = threading.Event()
-        with self._halt.waking(over.set):
+        with self._cancellation.waking(over.set):
             call = Background(lambda: self._provider().complete(request, over), over)
             over.wait(request.timeout_seconds)
         over.set()

@@ -13,7 +13,7 @@ class Interrupted(Exception):
     """The job must stop here. Handlers let this pass."""
 
 
-class Halt:
+class Cancellation:
     def __init__(self) -> None:
         self.reason: Reason | None = None
         self._wakers: dict[object, Callable[[], None]] = {}

@@ -12,7 +12,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from rlm_core import clock
 from rlm_core.errors import RlmError, Unavailable
-from rlm_core.jobs.cancellation import Halt
+from rlm_core.jobs.cancellation import Cancellation
 from rlm_core.jobs.record import LEASE_SECONDS, Job
 from rlm_core.jobs.store import JobStore, page_name
 from rlm_core.storage.port import Put
@@ -25,10 +25,10 @@ logger = logging.getLogger(__name__)
 
 
 class Journal:
-    def __init__(self, store: JobStore, job: Job, halt: Halt) -> None:
+    def __init__(self, store: JobStore, job: Job, cancellation: Cancellation) -> None:
         self._store = store
         self._job = job
-        self._halt = halt
+        self._cancellation = cancellation
         self._progress: Callable[[], Json] = dict
         self._earlier: dict[str, Json] = {}
         for _, page in store.pages(job.id, "replies") if job.journal_pages else ():
@@ -137,7 +137,7 @@ class Journal:
                 served, self._syncing = self._syncing, 0
             job = self.write(lambda job: job)
             if job is None or job.finished:
-                self._halt.now("cancelled" if job else "lost")
+                self._cancellation.now("cancelled" if job else "lost")
             with self._work:
                 self._ended = self._begun
                 self._written.notify_all()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from rlm_core.jobs.calls import ModelCalls
-from rlm_core.jobs.cancellation import Halt
+from rlm_core.jobs.cancellation import Cancellation
 from rlm_core.jobs.journal import Journal
 from rlm_core.jobs.record import Job
 from rlm_core.jobs.threads import map_concurrently
@@ -22,19 +22,25 @@ class JobRun:
     """
 
     def __init__(
-        self, job: Job, payload: Json, calls: ModelCalls, journal: Journal, halt: Halt, concurrency: int
+        self,
+        job: Job,
+        payload: Json,
+        calls: ModelCalls,
+        journal: Journal,
+        cancellation: Cancellation,
+        concurrency: int,
     ) -> None:
         self.id = job.id
         self.caller = job.caller
         self.payload = payload
         self.calls = calls
         self._journal = journal
-        self._halt = halt
+        self._cancellation = cancellation
         self._concurrency = concurrency
 
     def check(self) -> None:
         """Raise Interrupted if the job was cancelled or must move. For long work between model calls."""
-        self._halt.check()
+        self._cancellation.check()
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """`work` on each item, RLM_CONCURRENCY at once, with the results in order."""
@@ -47,7 +53,7 @@ class JobRun:
     @contextmanager
     def stopping(self, stop: Callable[[], None]) -> Iterator[None]:
         """Have `stop` called, from another thread, if the job is interrupted or runs out of time in here."""
-        with self._halt.waking(stop):
+        with self._cancellation.waking(stop):
             yield
 
 

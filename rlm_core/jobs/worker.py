@@ -14,7 +14,7 @@ from rlm_core.completion.port import Message, NoReply, Provider, Reply
 from rlm_core.errors import NewerFormat, RlmError, Unavailable
 from rlm_core.jobs.budget import Amount, Budget, Limits
 from rlm_core.jobs.calls import ModelCalls
-from rlm_core.jobs.cancellation import Halt, Interrupted, Reason
+from rlm_core.jobs.cancellation import Cancellation, Interrupted, Reason
 from rlm_core.jobs.journal import Journal
 from rlm_core.jobs.record import LEASE_SECONDS, Job
 from rlm_core.jobs.run import Handler, JobRun
@@ -43,25 +43,25 @@ class Worker:
         self._records = records
         self._store = JobStore(records)
         self._handlers = handlers
-        self._running: dict[Halt, str] = {}
+        self._running: dict[Cancellation, str] = {}
         self._opened: Provider | None = None
         self._opening = threading.Lock()
         self._closed = False
 
     def run(self, job_id: str, seconds_left: float | None) -> Job | None:
         """Returns the job as this worker left it, or None if it wasn't this worker's to run."""
-        halt = Halt()
-        self._running[halt] = job_id
+        cancellation = Cancellation()
+        self._running[cancellation] = job_id
         try:
             job = None if self._closed else self._store.change(job_id, _claimed)
-            return self._attempt(job, halt, seconds_left) if job and not job.finished else job
+            return self._attempt(job, cancellation, seconds_left) if job and not job.finished else job
         finally:
-            del self._running[halt]
+            del self._running[cancellation]
 
     def interrupt(self, reason: Reason, job_id: str | None = None) -> None:
-        for halt, running_id in self._running.copy().items():
+        for cancellation, running_id in self._running.copy().items():
             if job_id in (None, running_id):
-                halt.now(reason)
+                cancellation.now(reason)
 
     def close(self) -> None:
         self._closed = True
@@ -71,7 +71,7 @@ class Worker:
         self, caller: Caller, messages: Sequence[Message], max_tokens: int | None, seconds: float
     ) -> Reply:
         budget = self._budget(caller, Limits(calls=1, seconds=seconds).within(self._settings), Amount())
-        calls = ModelCalls(self._settings, self._provider, budget, Halt())
+        calls = ModelCalls(self._settings, self._provider, budget, Cancellation())
 
         def call() -> Reply:
             try:
@@ -86,30 +86,32 @@ class Worker:
             raise NoReply(f"The model did not answer in {seconds:g} seconds. Try again.")
         return background.result()
 
-    def _attempt(self, job: Job, halt: Halt, seconds_left: float | None) -> Job | None:
+    def _attempt(self, job: Job, cancellation: Cancellation, seconds_left: float | None) -> Job | None:
         payload = self._store.part(job.id, "payload") or {}
-        journal = Journal(self._store, job, halt)
+        journal = Journal(self._store, job, cancellation)
         budget = self._budget(job.caller, job.limits, job.spent)
-        calls = ModelCalls(self._settings, self._provider, budget, halt, journal, job.seconds)
+        calls = ModelCalls(self._settings, self._provider, budget, cancellation, journal, job.seconds)
 
         def progress() -> Json:
-            spent, held = budget.standing()
+            spent, held = budget.spent_and_held()
             unpriced = job.unpriced or bool(calls.unpriced)
             return {"spent": spent, "in_flight": held, "seconds": calls.seconds, "unpriced": unpriced}
 
-        alarms: list[tuple[float, Callable[[], None]]] = [(calls.seconds_left(last=True), halt.wake)]
+        alarms: list[tuple[float, Callable[[], None]]] = [(calls.seconds_left(last=True), cancellation.wake)]
         if seconds_left is not None:
-            alarms += self._handover_alarms(halt, seconds_left)
+            alarms += self._handover_alarms(cancellation, seconds_left)
         with journal.writing(progress), _ringing(alarms):
             ending = self._handle(
-                job, JobRun(job, payload, calls, journal, halt, self._settings.concurrency), halt
+                job,
+                JobRun(job, payload, calls, journal, cancellation, self._settings.concurrency),
+                cancellation,
             )
         # At worst the member's unused slice stays reserved until the day ends.
         with suppress(RlmError):
             budget.close()
         return journal.write(*ending)
 
-    def _handle(self, job: Job, run: JobRun, halt: Halt) -> Ending:
+    def _handle(self, job: Job, run: JobRun, cancellation: Cancellation) -> Ending:
         try:
             if job.kind not in self._handlers:
                 raise NewerFormat(
@@ -118,16 +120,18 @@ class Worker:
             result = self._handlers[job.kind](run)
         except Exception as error:
             # Being interrupted can surface as any error, such as that of a kernel that was closed.
-            if halt.reason or isinstance(error, Interrupted):
+            if cancellation.reason or isinstance(error, Interrupted):
                 return _released, []
             return partial(failed, error=_reportable(job, error)), []
         stopped = bool(result.get("stop_reason"))
         return lambda job: job.ended("partial" if stopped else "done"), [job.part("result", result)]
 
-    def _handover_alarms(self, halt: Halt, seconds_left: float) -> list[tuple[float, Callable[[], None]]]:
+    def _handover_alarms(
+        self, cancellation: Cancellation, seconds_left: float
+    ) -> list[tuple[float, Callable[[], None]]]:
         stop = seconds_left - min(_HANDOVER_SECONDS, seconds_left / 4)
         drain = stop - min(self._settings.model_timeout_seconds, stop / 4)
-        return [(drain, partial(halt.soon, "moving")), (stop, partial(halt.now, "moving"))]
+        return [(drain, partial(cancellation.soon, "moving")), (stop, partial(cancellation.now, "moving"))]
 
     def _budget(self, caller: Caller, limits: Limits, spent: Amount) -> Budget:
         allowance = DailyAllowance(self._settings, self._records, caller.member) if caller.on_team else None

@@ -15,8 +15,8 @@ from rlm_core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from rlm_core.jobs.run import JobRun
 from rlm_core.kernels.port import Source
 from rlm_core.limits import MIB
-from rlm_core.queries.checked import CheckedText
 from rlm_core.queries.texts import Text, normalized
+from rlm_core.queries.upload_stream import VerifiedUpload
 from rlm_core.settings import Settings
 from rlm_core.storage.port import ABSENT, BlobStore, Delete, Key, Put, RecordStore
 from rlm_core.text import Json, shorten, to_json
@@ -156,7 +156,7 @@ class Contexts:
     def receive_upload(self, caller: Caller, upload_id: str, stream: BinaryIO) -> None:
         """For a blob store that has no address of its own."""
         content = self.upload(caller, upload_id)
-        checked = CheckedText(stream, content.size_bytes, content.sha256, lambda: None)
+        checked = VerifiedUpload(stream, content.size_bytes, content.sha256, lambda: None)
         self._blobs.put(f"{STAGING}/{upload_id}", io.BufferedReader(checked, MIB))
 
     def finish_upload(
@@ -189,7 +189,7 @@ class Contexts:
             # Someone who only uses the command line has no schedule to free their disk.
             self.clear_expired()
         handle = f"ctx_{secrets.token_hex(10)}"
-        checked = CheckedText(stream, content.size_bytes, content.sha256, check)
+        checked = VerifiedUpload(stream, content.size_bytes, content.sha256, check)
         self._blobs.put(f"{_CONTEXTS}/{handle}", io.BufferedReader(checked, MIB))
         now = clock.timestamp()
         context = Context(**dict(content), handle=handle, chars=checked.chars, created_at=now, expires_at=now)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rlm_core.completion.port import Reply
 from rlm_core.jobs.calls import ModelCalls
 from rlm_core.kernels.port import Cell
-from rlm_core.queries.prompting import prompt
+from rlm_core.queries.prompts import prompt
 from rlm_core.queries.replies import Parsed
 from rlm_core.queries.texts import Text
 from rlm_core.queries.tree import Tree
@@ -70,7 +70,7 @@ def observation(parsed: Parsed, cell: Cell, notes: Iterable[str | None]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def standing(calls: ModelCalls, steps: int, most_steps: int) -> str | None:
+def budget_warning(calls: ModelCalls, steps: int, most_steps: int) -> str | None:
     """A warning, once half of any limit is gone."""
     served, limits = calls.served, calls.limits
     used = max(

@@ -10,7 +10,7 @@ from rlm_core.jobs.budget import BudgetSpent
 from rlm_core.kernels.port import Cell, Kernel
 from rlm_core.queries import feedback
 from rlm_core.queries.history import History
-from rlm_core.queries.prompting import prompt
+from rlm_core.queries.prompts import prompt
 from rlm_core.queries.replies import Parsed, parse_reply
 from rlm_core.queries.texts import Text
 from rlm_core.queries.trace import Node
@@ -104,7 +104,7 @@ class _Loop:
         objection = self._objection(cell, host)
         if cell.final is not None and not objection:
             return cell.final
-        notes = [objection, feedback.REPEATED if repeated else None, self._standing()]
+        notes = [objection, feedback.REPEATED if repeated else None, self._budget_warning()]
         self._history.add(parsed.kept, feedback.observation(parsed, cell, notes))
         return None
 
@@ -190,6 +190,6 @@ class _Loop:
             self._findings = cell.output.strip() or self._findings
         return cell
 
-    def _standing(self) -> str | None:
+    def _budget_warning(self) -> str | None:
         # Children run side by side, so what they would see differs from one attempt at a job to the next.
-        return None if self._depth else feedback.standing(self._calls, self._steps, self._most_steps)
+        return None if self._depth else feedback.budget_warning(self._calls, self._steps, self._most_steps)

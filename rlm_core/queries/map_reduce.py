@@ -9,7 +9,7 @@ from rlm_core.completion.tokens import CHARS_PER_TOKEN, likely_tokens, utf8_byte
 from rlm_core.errors import InvalidInput, NotConfigured, RlmError
 from rlm_core.jobs.budget import BudgetSpent
 from rlm_core.jobs.run import JobRun
-from rlm_core.queries.prompting import about_text
+from rlm_core.queries.prompts import about_text
 from rlm_core.queries.replies import plain_answer
 from rlm_core.queries.texts import Text, chunks, text_of
 from rlm_core.queries.trace import Node

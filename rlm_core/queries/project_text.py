@@ -11,7 +11,7 @@ from rlm_core.kernels.port import Source
 from rlm_core.memory import search
 from rlm_core.memory.model import DIGESTS, MEMORIES, Memory
 from rlm_core.projects.view import ProjectView
-from rlm_core.queries.prompting import prompt
+from rlm_core.queries.prompts import prompt
 from rlm_core.queries.texts import Text
 from rlm_core.text import Json, shorten, to_json
 

@@ -11,7 +11,7 @@ from rlm_core.errors import NotConfigured, RlmError
 from rlm_core.jobs.budget import BudgetSpent
 from rlm_core.jobs.run import JobRun
 from rlm_core.kernels.port import Kernel, Launcher, SubCall, SubReply
-from rlm_core.queries.prompting import about_text
+from rlm_core.queries.prompts import about_text
 from rlm_core.queries.replies import plain_answer
 from rlm_core.queries.texts import Span, Text, text_of
 from rlm_core.queries.trace import Node

@@ -1,7 +1,7 @@
 """Storing large texts, asking about them, and running code on them."""
 
 import re
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from rlm_core.access.caller import Caller
 from rlm_core.api.arguments import Arguments, Name, Offset, PageSize, Query
 from rlm_core.api.operation import operation
 from rlm_core.api.operations.jobs import Wait, job_reply
+from rlm_core.api.results import contexts as results
 from rlm_core.app import App
 from rlm_core.projects.aliases import Locator
 from rlm_core.text import Json
@@ -84,25 +85,26 @@ def _project_id(app: App, caller: Caller, name: str | None) -> str | None:
 
 
 @operation("writer", "context")
-def rlm_store_context(app: App, caller: Caller, args: StoreArguments) -> Json:
+def rlm_store_context(app: App, caller: Caller, args: StoreArguments) -> results.Stored:
     """Keep a large text, and get a handle for rlm_query, rlm_deep_query and python_exec.
     For a file or folder, run `rlm store --file PATH` in a shell instead of reading it yourself."""
     stored = app.contexts.store(caller, args.context, args.name, _project_id(app, caller, args.project_name))
     advice = "This stored the path's own characters. For what is at that path, run `rlm store --file PATH`."
-    return stored.shown() | ({"warning": advice} if _LONE_PATH.fullmatch(args.context) else {})
+    warning = {"warning": advice} if _LONE_PATH.fullmatch(args.context) else {}
+    return cast(results.Stored, stored.shown() | warning)
 
 
 @operation("writer", "context", idempotent=False)
-def python_exec(app: App, caller: Caller, args: ExecArguments) -> Json:
+def python_exec(app: App, caller: Caller, args: ExecArguments) -> results.Executed:
     """Run Python in a sandbox with no files or network, to search or count in a stored context without
     reading it. Variables persist between calls. Returns what was printed and a last expression.
     `rlm(question, text)` and `rlm_batch(pairs)` call the server's model."""
     job = app.queries.execute(caller, args.code, args.handle, args.kernel)
-    return job_reply(app, caller, job.id, args.wait_seconds)
+    return cast(results.Executed, job_reply(app, caller, job.id, args.wait_seconds))
 
 
 @operation("writer", "context", idempotent=False)
-def rlm_deep_query(app: App, caller: Caller, args: DeepArguments) -> Json:
+def rlm_deep_query(app: App, caller: Caller, args: DeepArguments) -> results.Answer:
     """Answer a hard question about a text of any size: a model explores it with code and calls itself on
     the pieces. Best for counting, comparing and following references; rlm_query is enough for a lookup.
     Pass context, handle or project_name. If status is queued or running, call rlm_job;
@@ -111,7 +113,7 @@ def rlm_deep_query(app: App, caller: Caller, args: DeepArguments) -> Json:
 
     subject = Subject(args.context, args.handle, Locator.of_name(args.project_name))
     job = app.queries.ask_deeply(caller, args.question, subject, args.max_depth, args.asked_limits)
-    return job_reply(app, caller, job.id, args.wait_seconds)
+    return cast(results.Answer, job_reply(app, caller, job.id, args.wait_seconds))
 
 
 @operation("reader", read_only=False, idempotent=False)

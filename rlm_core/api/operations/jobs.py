@@ -1,6 +1,6 @@
 """Watching jobs, reading their answers, and what they cost."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -10,6 +10,7 @@ from rlm_core.access.caller import Caller
 from rlm_core.api.arguments import Arguments, Name, Offset, PageSize
 from rlm_core.api.operation import operation
 from rlm_core.api.pagination import page_of
+from rlm_core.api.results.contexts import OfAnyJob
 from rlm_core.app import App
 from rlm_core.errors import error_from_json
 from rlm_core.text import Json
@@ -80,12 +81,12 @@ def _listed(job: "Job") -> Json:
 
 
 @operation("reader", "context", read_only=False)
-def rlm_job(app: App, caller: Caller, args: JobArguments) -> Json:
+def rlm_job(app: App, caller: Caller, args: JobArguments) -> OfAnyJob:
     """Wait up to 20 s for the job_id that another tool returned, then give its progress or result.
     offset reads on in a long answer; cancel stops the job."""
     if args.cancel:
         app.jobs.cancel(caller, args.job_id)
-    return job_reply(app, caller, args.job_id, args.wait_seconds, args.offset)
+    return cast(OfAnyJob, job_reply(app, caller, args.job_id, args.wait_seconds, args.offset))
 
 
 @operation("reader")

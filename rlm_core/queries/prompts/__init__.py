@@ -1,4 +1,4 @@
-"""The prompts, which are the files in `prompts/`."""
+"""The prompts, which are the Markdown files beside this one."""
 
 from functools import cache
 from importlib.resources import files
@@ -9,7 +9,7 @@ from rlm_core.completion.port import Message, system, user
 
 @cache
 def _template(name: str) -> Template:
-    return Template((files("rlm_core.queries") / "prompts" / f"{name}.md").read_text("utf-8").strip())
+    return Template((files(__name__) / f"{name}.md").read_text("utf-8").strip())
 
 
 def prompt(name: str, **values: object) -> str:

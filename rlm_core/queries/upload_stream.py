@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from rlm_core.errors import InvalidInput
 
 
-class CheckedText(io.RawIOBase):
+class VerifiedUpload(io.RawIOBase):
     """A stream that fails, before its end, unless it is the UTF-8 text that was announced."""
 
     def __init__(self, stream: BinaryIO, size_bytes: int, sha256: str, check: Callable[[], None]) -> None:

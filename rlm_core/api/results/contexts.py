@@ -1,0 +1,70 @@
+"""Results of the tools about large texts, and of the jobs that they start."""
+
+from typing import NotRequired, TypedDict
+
+
+class Stored(TypedDict):
+    handle: str
+    name: str | None
+    owner: str
+    project_id: str | None
+    chars: int
+    size_bytes: int
+    created_at: str
+    expires_at: str
+    reused: NotRequired[bool]
+    warning: NotRequired[str]
+
+
+class Usage(TypedDict):
+    calls: int
+    tokens: int
+    # None when the model has no known price.
+    cost_usd: float | None
+    seconds: float
+
+
+class Progress(TypedDict):
+    status: str
+    job_id: str
+    usage: Usage
+    message: NotRequired[str]
+
+
+class Span(TypedDict):
+    start: int
+    end: int
+
+
+class Quote(Span):
+    quote: str
+
+
+class _Finding(Progress, total=False):
+    handle: str
+    evidence: list[Quote]
+    stop_reason: str
+    notes: list[str]
+
+
+class Answer(_Finding, total=False):
+    answer: str
+    answer_chars: int
+    next_offset: int | None
+    ai_powered: bool
+    passages: list[Span]
+
+
+class Executed(_Finding, total=False):
+    output: str
+    output_chars: int
+    error: str
+    final: str
+
+
+class Uploaded(Progress, Stored):
+    pass
+
+
+# rlm_job gives the result of whichever tool started the job.
+OfAnyJob = Answer | Executed | Uploaded
