@@ -49,7 +49,7 @@ def _common(hit: Hit, detail: Detail) -> Json:
         "last_modified": entry.last_modified,
     }
     if symbols := hit.symbols[: detail.symbols]:
-        shown["symbols"] = [f"{name}:{line}" for name, line in symbols]
+        shown["symbols"] = [f"{name}:{line}" for name, line, *_ in symbols]
     if detail.labels:
         shown |= {"component_type": entry.component_type, "feature_area": entry.feature_area}
     return shown

@@ -22,7 +22,13 @@ _WRITERS: tuple[Writer, ...] = get_args(Writer)
 class Symbol(NamedTuple):
     # With its class, as in `Session.send`.
     name: str
+    # Where its name stands.
     line: int
+    # Such as class, function or table. The first scanner sent neither this nor the span.
+    kind: str = ""
+    # Its first and last lines, with the comments and decorators above it.
+    start: int = 0
+    end: int = 0
 
 
 class Commit(NamedTuple):

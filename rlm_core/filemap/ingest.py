@@ -99,7 +99,7 @@ class Scan:
             scanner=self.scanner,
             tree=self.tree,
             branch_only=not self.on_default_branch,
-            symbols=list(map(Symbol._make, file.symbols)),
+            symbols=[Symbol(*fields) for fields in file.symbols],
             commits=_joined(list(map(Commit._make, file.commits)), entry.commits),
         )
 

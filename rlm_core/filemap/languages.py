@@ -2,6 +2,7 @@
 
 _EXTENSIONS = {
     "Python": "py pyi pyx pxd",
+    "Notebook": "ipynb",
     "JavaScript": "js jsx mjs cjs",
     "TypeScript": "ts tsx mts cts",
     "Vue": "vue",

@@ -8,9 +8,9 @@ from rlm_core import limits
 from rlm_core.errors import NewerFormat
 
 # Raised when a server of the last format would lose what a scan sends. A server reads every older format.
-SCAN_FORMAT = 1
+SCAN_FORMAT = 2
 # Raised when the scanner learns something new, so that unchanged files are read again.
-SCANNER_VERSION = 1
+SCANNER_VERSION = 2
 
 
 _Short = Annotated[str, Field(max_length=limits.NAME_CHARS)]
@@ -24,7 +24,10 @@ class ScannedFile(BaseModel, frozen=True, defer_build=True):
     keywords: list[_Short] = Field(max_length=limits.KEYWORDS)
     component_type: _Short
     feature_area: _Short
-    symbols: list[tuple[_Short, _Count]] = Field(max_length=limits.FILE_SYMBOLS)
+    # The fields of a `Symbol`. Format 1 has only the first two.
+    symbols: list[tuple[_Short, _Count, _Short, _Count, _Count] | tuple[_Short, _Count]] = Field(
+        max_length=limits.FILE_SYMBOLS
+    )
     # Newest first. The map keeps the older ones that it has.
     commits: list[tuple[_Count, _Short]] = Field(max_length=limits.FILE_COMMITS)
     # As written, not stemmed.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,12 +48,10 @@ class Explainer:
             for place, row in enumerate(rows)
         }
 
-    def best_symbols(self, symbols: Iterable[tuple[str, int]]) -> list[Symbol]:
+    def best_symbols(self, stored: Iterable[Sequence[Any]]) -> list[Symbol]:
         misses = self._worth.keys().isdisjoint
-        matching = [
-            (self._fit(name), -line, name) for name, line in symbols if not misses(_member_terms(name))
-        ]
-        return [Symbol(name, -line) for _, line, name in sorted(matching, reverse=True)[:_SYMBOLS_SHOWN]]
+        matching = [Symbol(*fields) for fields in stored if not misses(_member_terms(fields[0]))]
+        return sorted(matching, key=lambda symbol: -self._fit(symbol.name))[:_SYMBOLS_SHOWN]
 
     def _fit(self, name: str) -> float:
         """Short names that hold the request's rare terms fit best, and above all one that it spells out."""
@@ -73,7 +71,7 @@ class Explainer:
         signals, names = evidence.signals, self._request.names
         if signals["named"] > least / 2:
             yield "named in the request"
-        defined = [name for name, _ in symbols if name in names or name.rpartition(".")[2] in names]
+        defined = [name for name, *_ in symbols if name in names or name.rpartition(".")[2] in names]
         if defined and signals["defines"] > least / 2:
             yield f"defines {defined[0]}"
         if signals["work"] > least:

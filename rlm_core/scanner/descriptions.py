@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain
 
 from rlm_core.filemap.entry import Symbol
 from rlm_core.filemap.languages import extension_of, language_of, stem_of
@@ -49,7 +49,7 @@ _EVERYWHERE = frozenset(
 def describe(path: str, text: str, symbols: list[Symbol], component_type: str) -> str:
     head = text[:_HEAD_CHARS]
     if language_of(path):
-        main = _main_symbols(path, text, symbols)
+        main = _main_symbols(path, symbols)
         about = _opening_comment(head) or _borrowed(main, path, text)
         said = [about, _listing("Defines", [symbol.name for symbol in main])]
     elif component_type in ("config", "ci", "build"):
@@ -75,13 +75,13 @@ def _by_name(path: str, text: str, component_type: str) -> str:
     return shorten(f"{what} in {folder}." if folder else f"{what}.", _DESCRIPTION_CHARS)
 
 
-def _main_symbols(path: str, text: str, symbols: list[Symbol]) -> list[Symbol]:
+def _main_symbols(path: str, symbols: list[Symbol]) -> list[Symbol]:
     """Public ones first: the one named like the file, then the largest."""
     tops = [symbol for symbol in symbols if "." not in symbol.name] or symbols
-    ends = [*tops, Symbol("", text.count("\n") + 1)]
-    size = {symbol: following.line - symbol.line for symbol, following in pairwise(ends)}
     stem = re.sub(r"[_-]", "", stem_of(path).lower())
-    return sorted(tops, key=lambda s: (s.name[0] == "_", s.name.replace("_", "").lower() != stem, -size[s]))
+    return sorted(
+        tops, key=lambda s: (s.name[0] == "_", s.name.replace("_", "").lower() != stem, s.start - s.end)
+    )
 
 
 def _listing(verb: str, names: list[str]) -> str:

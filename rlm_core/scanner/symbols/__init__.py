@@ -1,0 +1,22 @@
+"""The classes, functions and constants that a file defines, each with its kind and its lines."""
+
+from rlm_core import limits
+from rlm_core.filemap.entry import Symbol
+from rlm_core.filemap.languages import language_of
+from rlm_core.scanner.symbols import schemas
+from rlm_core.scanner.symbols.grammars import grammar_for
+
+
+def find_symbols(path: str, text: str) -> list[Symbol]:
+    """In order of line. Overloads share a name. `text` has Unix line ends, as `source_text` gives it."""
+    language = language_of(path)
+    if language in schemas.READERS:
+        found = list(schemas.READERS[language](text))
+    elif grammar := grammar_for(path, text):
+        # Imported here: the Lambda function has no tree-sitter.
+        from rlm_core.scanner.symbols.syntax import parse_symbols
+
+        found = parse_symbols(grammar, text)
+    else:
+        return []
+    return [symbol for symbol in found if len(symbol.name) <= limits.NAME_CHARS][: limits.FILE_SYMBOLS]
