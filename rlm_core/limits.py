@@ -39,6 +39,8 @@ ARGUMENT_DEPTH = Limit(16, "levels of nesting in arguments")
 QUERY_CHARS = Limit(100_000, "characters in a search or question")
 HITS = Limit(50, "hits from one search")
 PAGE_ITEMS = Limit(200, "items in a page of a list")
+CALL_SECONDS = Limit(50, "seconds that rlm waits for a team endpoint to answer a call, retries included")
+BRIEF_SECONDS = Limit(7, "seconds that rlm brief waits for a team endpoint")
 TOKEN_CACHE_SECONDS = Limit(30, "seconds for which a revoked token may still work")
 
 # Projects and memories
@@ -108,6 +110,7 @@ MERGE_STEP_SECONDS = Limit(10, "seconds of merging or deleting in one request")
 # Storage. 100 records of 32 KiB, with their keys, stay under DynamoDB's 4 MB for a transaction.
 COMMIT_RECORDS = Limit(100, "records in an atomic commit")
 INLINE_RECORD_BYTES = Limit(32 * KIB, "bytes in a record before it moves to a blob")
+CLOCK_SKEW_SECONDS = Limit(300, "seconds by which a write is dated ahead, to follow the one before it")
 COMMIT_SECONDS = Limit(20, "seconds of retrying a contended write")
 KEPT_INDEX_BYTES = Limit(
     640 * MIB, "bytes of search indexes that a process keeps before it unloads the least used"

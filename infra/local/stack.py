@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
 
+from botocore.exceptions import BotoCoreError, ClientError
+
 from infra.local.delivery import delivering
 from infra.local.gateway import through_gateway, through_invoke
 from infra.local.runtime import Code, Function
@@ -29,9 +31,12 @@ class Stack:
     functions: Mapping[str, Function] = field(default_factory=dict)
 
     def fire_schedule(self) -> None:
-        with closing(client("lambda", self.lambda_url)) as functions:
-            reply = functions.invoke(FunctionName="SchedulerFunction", Payload=b"{}")
-            outcome = reply["Payload"].read().decode()
+        try:
+            with closing(client("lambda", self.lambda_url)) as functions:
+                reply = functions.invoke(FunctionName="SchedulerFunction", Payload=b"{}")
+                outcome = reply["Payload"].read().decode()
+        except (BotoCoreError, ClientError) as error:
+            raise Unavailable(f"The scheduler could not be run: {error}") from None
         if "FunctionError" in reply:
             raise Unavailable(f"The scheduler failed: {outcome}")
 

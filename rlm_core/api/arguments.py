@@ -21,6 +21,7 @@ from pydantic_core import ErrorDetails, from_json
 from rlm_core import limits
 from rlm_core.errors import InvalidInput, LimitExceeded, RlmError
 from rlm_core.projects.aliases import Locator
+from rlm_core.projects.paths import from_uri
 from rlm_core.projects.project import file_path
 from rlm_core.text import Json, shorten, storable
 
@@ -45,6 +46,10 @@ def _texts(given: object) -> object:
     return [item for item in given if not isinstance(item, str) or item.strip()]
 
 
+def _as_path(given: object) -> object:
+    return storable(from_uri(given)) if isinstance(given, str) else given
+
+
 def _spellable(paths: list[str]) -> list[str]:
     """Checked with the other arguments, so that a write which will fail creates no project first."""
     for path in paths:
@@ -53,8 +58,8 @@ def _spellable(paths: list[str]) -> list[str]:
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.NAME_CHARS)]
-Place = Annotated[str, Field(max_length=limits.LOCATOR_CHARS)]
-Cursor = Annotated[Place, AfterValidator(_fits_a_key)]
+Place = Annotated[str, Field(max_length=limits.LOCATOR_CHARS), BeforeValidator(_as_path)]
+Cursor = Annotated[str, Field(max_length=limits.LOCATOR_CHARS), AfterValidator(_fits_a_key)]
 Query = Annotated[str, Field(min_length=1, max_length=limits.QUERY_CHARS)]
 Title = Annotated[str, Field(min_length=1, max_length=limits.TITLE_CHARS), AfterValidator(_not_blank)]
 Summary = Annotated[str, Field(min_length=1, max_length=limits.SUMMARY_CHARS), AfterValidator(_not_blank)]

@@ -7,7 +7,9 @@ from typing import Any, Literal, get_type_hints
 
 from rlm_core.access.caller import Caller, Role
 from rlm_core.api.arguments import Arguments
+from rlm_core.api.stray_markup import stray_markup
 from rlm_core.app import App
+from rlm_core.errors import InvalidInput
 from rlm_core.settings import Toolset
 from rlm_core.text import Json, shorten, storable
 
@@ -39,13 +41,29 @@ class Operation:
         caller.require(self.role)
         args, ignored = self.parse(arguments)
         result = dict(self.handler(app, caller, args))
+        if self.toolset and not self.read_only and (stray := self._stray_markup(arguments)):
+            result = self.with_warning(result, f"{stray} It was taken as it came, so correct it.")
         return result | {"ignored_arguments": ignored} if ignored else result
 
     def parse(self, arguments: Json) -> tuple[Arguments, list[str]]:
         """The arguments, and the unknown names that a read goes on without. A write refuses those."""
         ignored = self.arguments.unrelated_names(arguments) if self.role == "reader" else []
         kept = {name: value for name, value in arguments.items() if name not in ignored}
-        return self.arguments.parse(kept), [shorten(storable(name), 60) for name in ignored[:10]]
+        try:
+            return self.arguments.parse(kept), [shorten(storable(name), 60) for name in ignored[:10]]
+        except InvalidInput as error:
+            if stray := self._stray_markup(kept):
+                raise InvalidInput(f"{error.problem} {stray}", "Send it again.") from None
+            raise
+
+    def with_warning(self, result: Json, warning: str | None) -> Json:
+        """Adds to the `warning` of a write's result. A read's is left alone."""
+        if self.read_only or not warning:
+            return result
+        return result | {"warning": f"{result.get('warning', '')} {warning}".strip()}
+
+    def _stray_markup(self, arguments: Json) -> str | None:
+        return stray_markup(arguments, self.arguments.model_fields)
 
 
 def operation(role: Role, toolset: Toolset | None = None, **traits: Any) -> Callable[[Handler], Operation]:

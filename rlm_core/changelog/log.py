@@ -35,7 +35,7 @@ class LogEntry:
     seq: int = 0
     # Lets a writer whose reply was lost recognise its own entry.
     commit: str = ""
-    # Always later than the entry before, whatever the writer's clock says.
+    # Later than the entry before, unless one of the two writers' clocks is far off. Only `seq` orders.
     at: str = "1970-01-01T00:00:00.000Z"
     author: str = ""
     # Collection, then the ids that were put or deleted.

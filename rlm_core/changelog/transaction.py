@@ -4,7 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable
 
-from rlm_core import clock
+from rlm_core import clock, limits
 from rlm_core.changelog.log import LogEntry, version_at
 from rlm_core.storage.port import ANY, Delete, Key, Put, Record, RecordStore, Write, version_of
 from rlm_core.text import Json
@@ -22,7 +22,7 @@ class Transaction:
     def __init__(self, records: RecordStore, project_id: str, head: LogEntry, author: str) -> None:
         self.project_id = project_id
         self.author = author
-        self.at = clock.timestamp(max(clock.now(), clock.seconds_of(head.at) + 0.0011))
+        self.at = _time_after(head)
         self.totals = Counter(head.totals)
         self.erased = False
         self.closed = head.closed
@@ -86,6 +86,12 @@ class Transaction:
 
     def _key(self, address: Address) -> Key:
         return record_key(self.project_id, *address)
+
+
+def _time_after(head: LogEntry) -> str:
+    """After the last entry, if clocks differ a little. One that is far off dates only its own writes."""
+    now, next_in_order = clock.now(), clock.seconds_of(head.at) + 0.0011
+    return clock.timestamp(next_in_order if 0 < next_in_order - now < limits.CLOCK_SKEW_SECONDS else now)
 
 
 def _by_collection(addresses: Iterable[Address]) -> dict[str, list[str]]:

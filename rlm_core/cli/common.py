@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from rlm_core.cli.output import note
+
 if TYPE_CHECKING:
     from rlm_core.client.backend import Backend
+    from rlm_core.limits import Limit
     from rlm_core.scanner.disk import Progress
     from rlm_core.settings import Settings
 
@@ -39,12 +42,29 @@ def port_from_environment() -> int:
         raise click.UsageError("UI_PORT should be a port number, up to 65535.") from None
 
 
-def connect(progress: Progress | None = None) -> Backend:
+def connect(progress: Progress | None = None, *, deadline_seconds: float | None = None) -> Backend:
     """The backend that the settings name, with this disk in front of it. It closes when the command ends."""
-    from rlm_core.client.backend import open_backend
+    from rlm_core.client.backend import missing_url_warning, open_backend
     from rlm_core.client.checkout_backend import CheckoutBackend
     from rlm_core.scanner.disk import Disk
 
-    backend = open_backend(load_settings())
+    settings = load_settings()
+    if warning := missing_url_warning(settings):
+        note(warning)
+    backend = open_backend(settings, deadline_seconds=deadline_seconds)
     click.get_current_context().call_on_close(backend.close)
     return CheckoutBackend(backend, Disk(), progress)
+
+
+def read_text(stream: BinaryIO, limit: Limit) -> str:
+    """A file's or a pipe's text. One far over a limit of characters is refused before it fills the memory."""
+    from rlm_core.errors import LimitExceeded
+    from rlm_core.text import decode
+
+    # No encoding takes more than four bytes for a character, or for its byte order mark.
+    most_bytes = 4 * (limit + 1)
+    if len(raw := stream.read(most_bytes + 1)) > most_bytes:
+        raise LimitExceeded(
+            f"The limit is {limit.described}, and this has more.", "Keep a large text with `rlm store`."
+        )
+    return decode(raw)

@@ -2,26 +2,45 @@ import importlib
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from rlm_core.cli import commands
 from rlm_core.cli.common import load_settings
-from rlm_core.cli.output import error_text
+from rlm_core.cli.output import error_text, note
 from rlm_core.errors import RlmError
 
 
 class _Root(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *args: Any, **kwargs: Any) -> Any:
         for stream in (sys.stdout, sys.stderr):
-            # A legacy code page must not turn one emoji in a memory into a traceback.
             if hasattr(stream, "reconfigure"):
-                stream.reconfigure(errors="replace")
+                # Windows gives a pipe a legacy code page. A terminal's may lack an emoji.
+                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+        try:
+            # On Windows, click would expand globs and variables that the user had quoted.
+            return super().main(*args, **kwargs | {"windows_expand_args": False})
+        except OSError as error:
+            _exit_with(error)
+
+    def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except RlmError as error:
             raise click.ClickException(error_text(error)) from None
+
+
+def _exit_with(error: OSError) -> NoReturn:
+    """For a failure of the machine's own, such as a full disk."""
+    where = f"{error.filename}: " if error.filename else ""
+    note(f"Error: {where}{error.strerror or error}.")
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again as it exits, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(1)
 
 
 @click.group(cls=_Root, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -45,13 +64,15 @@ def main(ctx: click.Context, env_file: Path | None) -> None:
       rlm connect claude-code         set up an agent
     """
     if ctx.invoked_subcommand is None:
+        # Before the imports, during which the client may die.
+        client_pid = os.getppid()
         from rlm_core.mcp.stdio import serve_stdio
 
         if sys.stdin.isatty():
             click.echo(
                 "Serving MCP on stdio. Press Ctrl+D to stop; `rlm --help` lists the commands.", err=True
             )
-        serve_stdio(load_settings())
+        serve_stdio(load_settings(), client_pid)
 
 
 def _add_commands() -> None:

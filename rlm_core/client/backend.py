@@ -17,12 +17,23 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def open_backend(settings: Settings) -> Backend:
+def open_backend(settings: Settings, *, deadline_seconds: float | None = None) -> Backend:
+    """`deadline_seconds` is for a caller that can't wait as long as most for a team endpoint."""
     if settings.url:
         from rlm_core.client.remote import RemoteBackend
 
-        return RemoteBackend(settings.url, settings.token)
+        return RemoteBackend(settings.url, settings.token, deadline_seconds)
     from rlm_core.app import App
     from rlm_core.client.local import LocalBackend
 
     return LocalBackend(App(settings), Caller(settings.member))
+
+
+def missing_url_warning(settings: Settings) -> str | None:
+    """A token is for a team endpoint, so whoever set one alone believes that the team sees their notes."""
+    if not settings.token or settings.url or settings.table:
+        return None
+    return (
+        "RLM_TOKEN is set but RLM_URL is not, so what is saved stays on this machine, unseen by the team. "
+        "Set RLM_URL, spelt in capitals, and check with `rlm doctor`."
+    )

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from rlm_core.api import catalog
 from rlm_core.client import contexts
-from rlm_core.client.backend import open_backend
+from rlm_core.client.backend import missing_url_warning, open_backend
 from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.client.memories import title_and_summary
 from rlm_core.errors import InvalidInput
@@ -28,11 +28,15 @@ class Client:
     """
 
     def __init__(self, **settings: Any) -> None:
-        self._backend = CheckoutBackend(open_backend(Settings.from_env(**settings)), Disk())
+        self._settings = Settings.from_env(**settings)
+        self._backend = CheckoutBackend(open_backend(self._settings), Disk())
 
     def call(self, tool: str, /, **arguments: Any) -> Json:
         """Call any MCP tool."""
-        return self._backend.call(catalog.pick(tool, catalog.tools()).name, arguments)
+        operation = catalog.pick(tool, catalog.tools())
+        return operation.with_warning(
+            self._backend.call(tool, arguments), missing_url_warning(self._settings)
+        )
 
     def index(self, folder: StrPath = ".", *, project: str | None = None) -> Json:
         """Map a folder's files. `project` defaults to that folder's."""

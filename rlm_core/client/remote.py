@@ -1,18 +1,29 @@
 """Reaches the operations at a team endpoint."""
 
 import json
+import logging
+import math
 import re
+import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from typing import BinaryIO
 from urllib.parse import quote
 
 import httpx2
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+from tenacity import (
+    Retrying,
+    retry_if_exception,
+    stop_after_attempt,
+    stop_before_delay,
+    wait_random_exponential,
+)
 
 from rlm_core import limits
 from rlm_core.access.client_name import CLIENT_HEADER, client_name
+from rlm_core.client.network import NotRun, http_client, proxy_for, unreachable
 from rlm_core.errors import (
     Forbidden,
     InvalidInput,
@@ -25,19 +36,22 @@ from rlm_core.errors import (
 )
 from rlm_core.text import Json, shorten, storable, to_json
 
+logger = logging.getLogger(__name__)
+
 _ATTEMPTS = 4
 _WAIT = wait_random_exponential(0.25, 4)
-# `rlm serve` has no gateway to end a long request, so this is well past the gateway's 30 seconds.
-_TIMEOUT = httpx2.Timeout(120, connect=5)
-_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_CONNECT_SECONDS = 5
+_NOTICE_SECONDS = 10
+_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+_MAY_HAVE_RUN = "The call may have been carried out: look before you repeat it."
 
 
-class _NotRun(Unavailable):
-    """The request never reached the operation, so any may be sent again."""
+class _TimedOut(Unavailable):
+    """The call has had all its time, so it isn't sent again."""
 
 
 class RemoteBackend:
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, deadline_seconds: float | None = None) -> None:
         self._base = base_url(url)
         if token and not re.fullmatch(r"[!-~]+", token):
             raise NotConfigured(
@@ -47,8 +61,12 @@ class RemoteBackend:
             )
         # Sent by each request that needs it. As a default of the client, it would go to presigned URLs too.
         self._authorization = {"authorization": f"Bearer {token}"} if token else {}
-        agent = {"user-agent": f"rlm-memory/{metadata.version('rlm-memory')}"}
-        self._http = httpx2.Client(headers=agent, timeout=_TIMEOUT, follow_redirects=False)
+        self._agent = {"user-agent": f"rlm-memory/{metadata.version('rlm-memory')}"}
+        self._seconds = deadline_seconds or limits.CALL_SECONDS
+        # By host, and made on first use, so that a bad proxy fails a call and not the server's start.
+        self._clients: dict[bytes, httpx2.Client] = {}
+        self._lock = threading.Lock()
+        self._has_answered = False
 
     def call(self, name: str, arguments: Json) -> Json:
         body = storable(to_json(arguments)).encode()
@@ -58,13 +76,16 @@ class RemoteBackend:
         if client := client_name():
             headers[CLIENT_HEADER] = client
 
+        deadline = time.monotonic() + self._seconds
+
         def attempt() -> Json:
-            reply = self._send("POST", url, headers, body)
+            reply = self._send("POST", url, headers, body, deadline)
             if reply.is_success and (result := _json_object(reply)) is not None:
                 return result
             raise self._refusal(reply)
 
-        return _retried(attempt, repeatable=lambda: _is_idempotent(name))
+        with self._explained_if_slow():
+            return _retried(attempt, lambda: _is_idempotent(name), self._seconds)
 
     def upload(self, ticket: Json, body: BinaryIO, size_bytes: int) -> None:
         presigned = ticket.get("url")
@@ -74,29 +95,57 @@ class RemoteBackend:
 
         def attempt() -> Json:
             body.seek(start)
-            reply = self._send("PUT", url, headers, _chunks(body, size_bytes))
+            reply = self._send("PUT", url, headers, _chunks(body, size_bytes), math.inf)
             if not reply.is_success:
                 raise _storage_refusal(reply) if presigned else self._refusal(reply)
             return {}
 
-        _retried(attempt, repeatable=lambda: True)
+        _retried(attempt, lambda: True, math.inf)
 
     def close(self) -> None:
-        self._http.close()
+        for client in self._clients.values():
+            client.close()
 
     def _send(
-        self, method: str, url: str, headers: dict[str, str], body: bytes | Iterator[bytes]
+        self, method: str, url: str, headers: dict[str, str], body: bytes | Iterator[bytes], deadline: float
     ) -> httpx2.Response:
+        target = httpx2.URL(url)
         # A presigned URL is a secret, so messages name only the host.
-        host = httpx2.URL(url).netloc.decode()
+        host = target.netloc.decode()
+        seconds = max(min(deadline - time.monotonic(), self._seconds), 0.01)
+        timeout = httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
         try:
-            return self._http.request(method, url, headers=headers, content=body)
+            with self._client_for(target).stream(
+                method, target, headers=self._agent | headers, content=body, timeout=timeout
+            ) as reply:
+                content = _read_by(deadline, reply)
         except _NOT_SENT as error:
-            reason = shorten(str(error) or "timed out", 100)
-            raise _NotRun(f"Can't reach {host}: {reason}.", "Check RLM_URL and your network.") from None
+            raise unreachable(target, error) from None
+        except httpx2.TimeoutException:
+            raise _TimedOut(f"{host} did not answer in {self._seconds:g} seconds.", _MAY_HAVE_RUN) from None
         except httpx2.HTTPError as error:
-            advice = "The call may have been carried out: look before you repeat it."
-            raise Unavailable(f"No reply came from {host} ({type(error).__name__}).", advice) from None
+            raise Unavailable(f"No reply came from {host} ({type(error).__name__}).", _MAY_HAVE_RUN) from None
+        self._has_answered = True
+        location = {"location": reply.headers["location"]} if "location" in reply.headers else {}
+        return httpx2.Response(reply.status_code, headers=location, content=content)
+
+    def _client_for(self, url: httpx2.URL) -> httpx2.Client:
+        with self._lock:
+            if url.netloc not in self._clients:
+                self._clients[url.netloc] = http_client(url)
+            return self._clients[url.netloc]
+
+    @contextmanager
+    def _explained_if_slow(self) -> Iterator[None]:
+        """Only until the first answer. After it, a slow call is one that waits for its job."""
+        host = httpx2.URL(self._base).netloc.decode()
+        notice = threading.Timer(_NOTICE_SECONDS, logger.warning, ["Waiting for %s to answer…", host])
+        if not self._has_answered:
+            notice.start()
+        try:
+            yield
+        finally:
+            notice.cancel()
 
     def _refusal(self, reply: httpx2.Response) -> RlmError:
         failure, status = _json_object(reply) or {}, reply.status_code
@@ -111,8 +160,13 @@ class RemoteBackend:
                 f"{self._base} redirects to {target}.", "Set RLM_URL to the endpoint itself."
             )
         if status == 429:
-            return _NotRun(
+            return NotRun(
                 "The endpoint is turning away requests: too many at once.", "Try again in a moment."
+            )
+        if status in (403, 407) and not failure and (proxy := proxy_for(httpx2.URL(self._base))):
+            return NotConfigured(
+                f"The proxy {proxy} did not pass the call on ({status}).",
+                "Check its address and password, or add the endpoint's host to NO_PROXY.",
             )
         if status == 413:
             return LimitExceeded("A gateway refused the request as too large.", "Send less.")
@@ -120,8 +174,7 @@ class RemoteBackend:
             kind = Unauthenticated if status == 401 else Forbidden
             return kind(f"A gateway in front of {self._base} refused the call ({status}).", "Check RLM_URL.")
         if status >= 500:
-            advice = "The call may have been carried out: look before you repeat it."
-            return Unavailable(f"The endpoint failed or timed out ({status}).", advice)
+            return Unavailable(f"The endpoint failed or timed out ({status}).", _MAY_HAVE_RUN)
         return NotConfigured(f"{self._base} is not an rlm-memory endpoint ({status}).", "Check RLM_URL.")
 
 
@@ -136,12 +189,23 @@ def base_url(given: str) -> str:
     return f"{url.scheme}://{url.netloc.decode()}{url.path.rstrip('/').removesuffix('/mcp')}"
 
 
-def _retried(attempt: Callable[[], Json], repeatable: Callable[[], bool]) -> Json:
+def _retried(attempt: Callable[[], Json], repeatable: Callable[[], bool], seconds: float) -> Json:
     def is_safe(error: BaseException) -> bool:
-        return isinstance(error, _NotRun) or (isinstance(error, Unavailable) and repeatable())
+        has_time = not isinstance(error, _TimedOut)
+        return isinstance(error, NotRun) or (isinstance(error, Unavailable) and has_time and repeatable())
 
-    stop = stop_after_attempt(_ATTEMPTS)
+    stop = stop_after_attempt(_ATTEMPTS) | stop_before_delay(seconds)
     return Retrying(retry=retry_if_exception(is_safe), wait=_WAIT, stop=stop, reraise=True)(attempt)
+
+
+def _read_by(deadline: float, reply: httpx2.Response) -> bytes:
+    """A socket's timeout starts afresh with each byte, so it alone would wait for ever on a trickle."""
+    content = bytearray()
+    for chunk in reply.iter_bytes():
+        if time.monotonic() > deadline:
+            raise httpx2.ReadTimeout("past the deadline")
+        content += chunk
+    return bytes(content)
 
 
 def _is_idempotent(name: str) -> bool:

@@ -25,6 +25,7 @@ from rlm_core.client.backend import Backend
 from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.errors import NotFound, RlmError
 from rlm_core.mcp.results import bounded, to_markdown
+from rlm_core.mcp.roots import ClientRoots
 from rlm_core.scanner.disk import Disk, Progress
 from rlm_core.text import Json, to_json
 
@@ -43,15 +44,22 @@ class Connection:
     disk: Disk | None = None
     # For a client that doesn't name itself, as over stateless HTTP before the 2026 revision.
     client_name: str | None = None
+    roots: ClientRoots | None = None
+    # Added to the result of every write.
+    warning: str | None = None
 
 
 def build_server(connect: Callable[[Context], Connection]) -> Server[Any]:
     async def list_tools(ctx: Context, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(map(_listed, catalog.tools(connect(ctx).toolsets).values())))
 
-    async def call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        ctx: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         arguments = dict(params.arguments or {})
         connection, greeting = connect(ctx), ctx.session.client_params
+        if connection.roots and (question := await connection.roots.update(ctx, params)):
+            return question
         with called_by(greeting.client_info.name if greeting else connection.client_name):
             return await anyio.to_thread.run_sync(_call, connection, params.name, arguments, _reporter(ctx))
 
@@ -131,7 +139,7 @@ def _call(connection: Connection, name: str, arguments: Json, progress: Progress
     except NotFound as error:
         raise MCPError(types.INVALID_PARAMS, str(error)) from None
     try:
-        result = backend.call(name, arguments)
+        result = tool.with_warning(backend.call(name, arguments), connection.warning)
     except Exception as raised:
         failure = raised if isinstance(raised, RlmError) else unexpected(raised)
         fields = {"error": str(failure), "code": failure.code, "success": False}

@@ -1,39 +1,65 @@
 """MCP on standard input and output. It runs where the code is, so it may read the disk."""
 
+import os
+import signal
+import threading
 from collections.abc import AsyncIterator
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
+from functools import partial
 from typing import Any, cast
 
 import anyio
 import anyio.to_thread
+import mcp_types as types
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from rlm_core.client.backend import open_backend
+from rlm_core.client.backend import missing_url_warning, open_backend
 from rlm_core.client.local import LocalBackend
+from rlm_core.jobs.threads import Background
+from rlm_core.mcp.roots import ClientRoots
 from rlm_core.mcp.server import Connection, build_server
 from rlm_core.mcp.stdin import next_message, take_stdin
 from rlm_core.scanner.disk import Disk
 from rlm_core.settings import Settings
 
+_WATCH_SECONDS = 0.5
 
-def serve_stdio(settings: Settings) -> None:
-    async def serve(connection: Connection) -> None:
-        server = build_server(lambda _: connection)
-        wire = take_stdin()
 
-        async def lines() -> AsyncIterator[str]:
-            while message := await anyio.to_thread.run_sync(next_message, wire):
-                if isinstance(message, str):
-                    yield message
-                else:
-                    await outgoing.send(SessionMessage(message))
-
-        # While this is open, whatever a library prints goes to stderr.
-        async with stdio_server(cast(Any, lines())) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-    backend = open_backend(settings)
+def serve_stdio(settings: Settings, client_pid: int) -> None:
+    """Until the input ends, a signal comes or the client's process dies."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    backend, disk = open_backend(settings), Disk()
+    connection = Connection(
+        backend, settings.toolsets, disk, roots=ClientRoots(disk), warning=missing_url_warning(settings)
+    )
     # A team endpoint has its own schedule.
-    with closing(backend), backend.upkeep_timer() if isinstance(backend, LocalBackend) else nullcontext():
-        anyio.run(serve, Connection(backend, settings.toolsets, Disk()))
+    upkeep = backend.upkeep_timer() if isinstance(backend, LocalBackend) else nullcontext()
+    with closing(backend), upkeep, suppress(KeyboardInterrupt):
+        # In another thread, since a read of the input can't be interrupted.
+        ended = threading.Event()
+        serving = Background(partial(anyio.run, _serve, connection), ended)
+        # A dead client's other children may hold the pipe open, so that the input never ends.
+        while not ended.wait(_WATCH_SECONDS):
+            if os.getppid() != client_pid:
+                return
+        serving.result()
+
+
+async def _serve(connection: Connection) -> None:
+    server = build_server(lambda _: connection)
+    if connection.roots:
+        changed = "notifications/roots/list_changed"
+        server.add_notification_handler(changed, types.NotificationParams, connection.roots.on_changed)
+    wire = take_stdin()
+
+    async def lines() -> AsyncIterator[str]:
+        while message := await anyio.to_thread.run_sync(next_message, wire):
+            if isinstance(message, str):
+                yield message
+            else:
+                await outgoing.send(SessionMessage(message))
+
+    # While this is open, whatever a library prints goes to stderr.
+    async with stdio_server(cast(Any, lines())) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())

@@ -22,6 +22,7 @@ from rlm_core.projects.aliases import (
     path_alias,
     value_of,
 )
+from rlm_core.projects.paths import inside_wsl
 from rlm_core.projects.project import ABOUT, GLOBAL_ID, Project
 from rlm_core.projects.view import Indexing, ProjectView
 from rlm_core.storage.port import ABSENT, BlobStore, Delete, Key, Put, RecordStore
@@ -90,6 +91,8 @@ class Projects:
                 cli_advice="run this in its folder, or name it with --project.",
             )
         owners = self._owners(aliases)
+        if not owners and locator.folder and (in_wsl := inside_wsl(locator.folder)):
+            owners = self._owners([path_alias(caller.member, in_wsl)])
         for alias in _reused_folders(owners, aliases):
             del owners[alias]
         for view in owners.values():

@@ -1,9 +1,11 @@
 """The folders on this machine that a call may read."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from rlm_core.projects.paths import from_uri, inside_wsl
 from rlm_core.scanner.checkout import LocalCheckout, checkout_of
 from rlm_core.text import Json
 
@@ -18,27 +20,43 @@ class Disk:
 
     def __init__(self, allowed: Sequence[Path] | None = None) -> None:
         self._allowed = None if allowed is None else [folder.resolve() for folder in allowed]
+        # The folders that an editor has open. They come before the one that it started this process in.
+        self.roots: list[Path] = []
 
     def allows(self, path: Path) -> bool:
         return self._allowed is None or any(path.resolve().is_relative_to(folder) for folder in self._allowed)
 
-    def folder(self, given: str | None) -> Path | None:
-        """The folder that a call means, if it is there and may be read. None means the current one."""
+    def folder(self, given: str | None, *, or_parent: bool = False) -> Path | None:
+        """The folder that a call means, if it is there and may be read. None means the current one.
+
+        With `or_parent`, a file stands for its folder.
+        """
         with suppress(OSError, ValueError, RuntimeError):
-            path = Path(given).expanduser() if given else self._current_folder()
-            if path and (self._allowed is None or path.is_absolute()) and self.allows(path) and path.is_dir():
-                return path.absolute()
+            path = self._path(given) if given else self._current_folder()
+            if path and (self._allowed is None or path.is_absolute()) and self.allows(path):
+                path = path.parent if or_parent and path.is_file() else path
+                return path.absolute() if path.is_dir() else None
         return None
 
     def checkout(self, given: str | None) -> LocalCheckout | None:
-        if folder := self.folder(given):
+        if folder := self.folder(given, or_parent=True):
             checkout = checkout_of(folder)
             return (
                 checkout if self.allows(checkout.root) else LocalCheckout(folder.resolve(), folder.resolve())
             )
         return None
 
+    def _path(self, given: str) -> Path:
+        given = from_uri(given)
+        # An editor on Windows may have started this process in WSL.
+        path = Path((os.name != "nt" and inside_wsl(given)) or given).expanduser()
+        return (self._current_folder() or Path()) / path if self.roots and not path.is_absolute() else path
+
     def _current_folder(self) -> Path | None:
-        # Desktop clients start their servers in the root or the home folder, which is nobody's project.
+        if self._allowed is not None:
+            return None
         here = Path.cwd()
-        return here if self._allowed is None and here not in (here.parent, Path.home()) else None
+        if self.roots and not any(here.is_relative_to(root) for root in self.roots):
+            here = self.roots[0]
+        # Desktop clients start their servers in the root or the home folder, which is nobody's project.
+        return here if here not in (here.parent, Path.home()) else None

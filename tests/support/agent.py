@@ -15,7 +15,7 @@ from rlm_core.scanner.disk import Disk
 from rlm_core.settings import TOOLSETS
 from tests.promises.result_fields import undeclared
 
-OF_ANY_RESULT = {"ignored_arguments", "truncated", "truncation_message"}
+OF_ANY_RESULT = {"ignored_arguments", "truncated", "truncation_message", "warning"}
 RLM = [sys.executable, "-m", "rlm_core.cli"]
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rlm_core.cli.common import connect, json_option
+from rlm_core.cli.common import connect, json_option, read_text
 from rlm_core.cli.output import note, print_json, print_table, print_text
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def execute(code: str, path: str | None, handle: str | None, kernel: str | None,
       rlm exec "len(errors)"
     """
     from rlm_core.client import contexts
-    from rlm_core.text import decode
+    from rlm_core.limits import CODE_CHARS
 
     if (path and handle) or code == path == "-":
         raise click.UsageError("Give --file or --handle, not both, and only one thing on standard input.")
@@ -143,7 +143,7 @@ def execute(code: str, path: str | None, handle: str | None, kernel: str | None,
             else contexts.store_path(backend, path)
         )
         handle = stored["handle"]
-    code = decode(sys.stdin.buffer.read()) if code == "-" else code
+    code = read_text(sys.stdin.buffer, CODE_CHARS) if code == "-" else code
     _print_result(contexts.execute(backend, code, handle=handle, kernel=kernel), as_json)
 
 
