@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import is_personal, project_id_of
 from rlm_core.api import formats
 from rlm_core.api.arguments import Checkout
 from rlm_core.api.results.memory import Warned, Written
@@ -51,7 +52,7 @@ class NamedFiles:
 
     def __init__(self, app: App, caller: Caller, view: ProjectView, checkout: Checkout | None) -> None:
         self._app = app
-        self._view = view
+        self._view = view = app.projects.view(project_id_of(view.id)) if is_personal(view.id) else view
         self._roots: list[str] = []
         self._top: list[str] = []
         self._on_disk: Mapping[str, str] = {}

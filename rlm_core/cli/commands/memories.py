@@ -47,6 +47,7 @@ def _hit_text(hit: dict[str, str]) -> str:
         if hit["summary"].startswith(hit["title"].rstrip("…"))
         else "{title}: {summary}".format(**hit)
     )
+    text = f"{text} [personal]" if "visibility" in hit else text
     return f"{text} [stale: {hit['stale']}]" if "stale" in hit else text
 
 
@@ -77,6 +78,8 @@ def show(memory_id: str, version: int | None, as_json: bool) -> None:
 )
 @click.option("--content", type=click.File("rb"), help="A file with the details, or - for standard input.")
 @click.option("--supersedes", metavar="ID", help="The memory that this one replaces.")
+@click.option("--personal", is_flag=True, help="Only you will see it.")
+@click.option("--all", "everywhere", is_flag=True, help="With --personal: in all your projects.")
 @json_option
 def remember(
     title: str,
@@ -86,6 +89,8 @@ def remember(
     files: tuple[str, ...],
     content: BinaryIO | None,
     supersedes: str | None,
+    personal: bool,
+    everywhere: bool,
     as_json: bool,
 ) -> None:
     """Save a memory, and print its id.
@@ -94,6 +99,7 @@ def remember(
     Examples:
       rlm remember "Staging resets every Sunday"
       rlm remember -t decision "Use Postgres" "We need row locks" -f src/db.py
+      rlm remember --personal --all "I like commit subjects in the imperative"
       git show -s | rlm remember "Why retries are capped" --content -
     """
     from rlm_core.client.memories import title_and_summary
@@ -106,6 +112,8 @@ def remember(
         "files": _from_here(files),
         "supersedes": supersedes,
         "project_name": project,
+        **({"visibility": "personal"} if personal else {}),
+        **({"scope": "global"} if everywhere else {}),
     }
     _print_saved(connect().call("remember_fact", arguments), as_json)
 
@@ -139,12 +147,14 @@ def _print_saved(result: dict[str, Any], as_json: bool) -> None:
 )
 @click.option("--content", type=click.File("rb"), help="A file with new details, or - for standard input.")
 @click.option("--restore", is_flag=True, help="Bring it back into searches.")
+@click.option("--share", is_flag=True, help="Give a personal memory to the team, without its history.")
 @json_option
 def edit(
     memory_id: str,
     files: tuple[str, ...],
     content: BinaryIO | None,
     restore: bool,
+    share: bool,
     as_json: bool,
     **texts: str | None,
 ) -> None:
@@ -165,6 +175,7 @@ def edit(
         "content": content and (decode(content.read()) or " "),
         "files": _from_here(files) or None,
         "status": "active" if restore else None,
+        **({"visibility": "team"} if share else {}),
     }
     backend = connect()
     if (summary := texts["summary"]) and not texts["title"]:
@@ -177,7 +188,9 @@ def edit(
 
 @click.command()
 @click.argument("memory_id", metavar="ID")
-@click.option("--purge", is_flag=True, help="Erase it and its history for good. For admins.")
+@click.option(
+    "--purge", is_flag=True, help="Erase it and its history for good. Unless it is personal, for admins."
+)
 @click.option("--yes", "-y", is_flag=True, help="Don't ask before a purge.")
 @json_option
 def forget(memory_id: str, purge: bool, yes: bool, as_json: bool) -> None:
