@@ -16,6 +16,7 @@ from rlm_core.errors import RlmError
 from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.memories import Memories
 from rlm_core.migration import migrate
+from rlm_core.projects.personal import PersonalLogs
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import Indexing
 from rlm_core.settings import Settings
@@ -62,6 +63,7 @@ class App:
         self.backfill = Backfill(self.records, self.embeddings, lambda: self.jobs)
         indexing = Indexing(self.embeddings, self._request_snapshot, self.backfill.request)
         self.projects = Projects(self.records, self.blobs, indexing)
+        self.personal = PersonalLogs(self.records, self.projects)
         self.file_map = FileMap(self.blobs, self._request_snapshot)
         self.memories = Memories(self.records, self.projects, COLLECTIONS, self.file_map.erase_memory)
         self._parts: Json = {}

@@ -29,7 +29,11 @@ def merged(result: type[Result], *parts: Mapping[str, object]) -> Result:
 
 def hit(memory: Memory) -> Hit:
     branch = {"branch": shorten(memory.branch, 80)} if memory.branch else {}
-    return merged(Hit, pick(Hit, memory), staleness(memory), branch)
+    return merged(Hit, pick(Hit, memory), staleness(memory), branch, _visibility(memory))
+
+
+def _visibility(memory: Memory) -> Json:
+    return {"visibility": memory.visibility} if memory.visibility else {}
 
 
 def compact(hits: Sequence[Hit]) -> list[Hit]:
@@ -78,7 +82,7 @@ def as_log_record(memory: Memory, project_name: str) -> LogRecord:
         record["full_context"] = _start(memory.content)
     if memory.branch:
         record["branch"] = memory.branch
-    return merged(LogRecord, record, staleness(memory))
+    return merged(LogRecord, record, staleness(memory), _visibility(memory))
 
 
 def _start(text: str, chars: int = 5000) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import is_personal
 from rlm_core.changelog.collection import Collection
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import Conflict, InvalidInput, NotFound
@@ -174,7 +175,8 @@ class Memories:
         view = self.project_for_writing(caller, from_id)
         if self.project_of(caller, to_id).id != view.id:
             raise InvalidInput(
-                "Those memories are in different projects.", "Mention the other's id in the text."
+                "Those memories are in different projects, or only one is personal.",
+                "Mention the other's id in the text.",
             )
         view.commit(caller.member, lambda tx: set_link(tx, from_id, to_id, relation, present=not remove))
 
@@ -183,11 +185,13 @@ class Memories:
         return view.commit(caller.member, lambda tx: set_status(tx, records.load(tx, memory_id), "archived"))
 
     def purge(self, caller: Caller, memory_id: str) -> None:
-        caller.require("admin")
         view = self.project_for_writing(caller, memory_id)
+        caller.require("writer" if is_personal(view.id) else "admin")
         memory = records.load(view, memory_id)
         self._erase_traces(view, caller.member, memory)
-        erase(self._store, view, self._projects.global_view(), caller.member, memory, self._collections)
+        # No digest draws on a personal memory.
+        digests = view if is_personal(view.id) else self._projects.global_view()
+        erase(self._store, view, digests, caller.member, memory, self._collections)
         # SQLite keeps deleted text in its write-ahead log until this.
         self._store.clear_expired()
 

@@ -86,6 +86,8 @@ class Memory(BaseModel, frozen=True, extra="allow"):
     files: list[FileRef] = []
     importance: float
     status: Status = "active"
+    # Only a label for replies: the log that holds a memory decides who sees it.
+    visibility: Literal["personal"] | None = None
     source: str | None = None
     metadata: Json | None = None
     # The task that this memory, or this task, is part of.

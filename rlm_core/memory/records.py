@@ -5,6 +5,7 @@ from typing import Any
 
 from rlm_core import limits
 from rlm_core.access.client_name import client_name
+from rlm_core.access.log_ids import is_personal
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import InvalidInput, NotFound
 from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, Status, is_counted, version_id
@@ -44,6 +45,7 @@ def insert(tx: Transaction, memory: Memory) -> Memory:
 
 
 def create(tx: Transaction, **fields: Any) -> Memory:
+    fields["visibility"] = "personal" if is_personal(tx.project_id) else None
     return insert(tx, Memory(author=tx.author, created_at=tx.at, **_stamp(tx), **fields))
 
 

@@ -5,6 +5,7 @@ from typing import Literal, cast
 from pydantic import Field
 
 from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import GLOBAL_ID, project_id_of
 from rlm_core.api import formats
 from rlm_core.api.arguments import (
     Arguments,
@@ -48,9 +49,10 @@ def search_memory_light(app: App, caller: Caller, args: Search) -> results.Hits:
         found = search.search_everywhere(app.projects, caller, args.query, args.limit)
         result = _hits([{**formats.hit(memory), "project": shorten(name, 40)} for name, memory in found.hits])
         return {**result, "skipped_projects": found.skipped_projects} if found.skipped_projects else result
-    if view := project_to_read(app, caller, args.locator):
-        return _hits([formats.hit(memory) for memory in search.search(view, args.query, args.limit)])
-    return {**_hits([]), "message": nothing_stored(app, caller, args.locator)}
+    view = project_to_read(app, caller, args.locator)
+    views = [view, *app.personal.views(caller, view.id)] if view else app.personal.views(caller, GLOBAL_ID)
+    result = _hits([formats.hit(match.memory) for _, match in search.find_in(views, args.query, args.limit)])
+    return result if view else {**result, "message": nothing_stored(app, caller, args.locator)}
 
 
 def _hits(hits: list[results.Hit]) -> results.Hits:
@@ -67,7 +69,9 @@ class Recall(Located):
 def rlm_recall_memory(app: App, caller: Caller, args: Recall) -> results.Recalled:
     """Whole memories that match any keyword. search_memory_light is cheaper."""
     view = app.projects.open(caller, args.locator)
-    found = search.search(view, " ".join(args.keywords), args.limit, search.ACTIVE_ATOMIC)
+    views = [view, *app.personal.views(caller, view.id)]
+    matches = search.find_in(views, " ".join(args.keywords), args.limit, search.ACTIVE_ATOMIC)
+    found = [match.memory for _, match in matches]
     memories = within_reply_limit(formats.as_log_record(memory, view.project.name) for memory in found)
     result: results.Recalled = {
         "memories": memories,
@@ -90,7 +94,7 @@ def get_memory_detail(app: App, caller: Caller, args: Detail) -> results.Detail:
     view = app.memories.project_of(caller, args.id)
     current = records.load(view, args.id)
     memory = at_version(view, current, args.version)
-    own = {"project_id": view.id, "links": _links(view, current), "content": None}
+    own = {"project_id": project_id_of(view.id), "links": _links(view, current), "content": None}
     shown = formats.merged(results.WholeMemory, formats.described(memory), own)
     if memory.version != current.version:
         shown["latest_version"] = current.version
@@ -120,6 +124,7 @@ class ListMemories(Located):
     task_id: Name | None = None
     file: Place | None = None
     stale_only: bool = False
+    visibility: Literal["team", "personal"] = "team"
     offset: Offset = 0
     limit: PageSize = 25
 
@@ -133,13 +138,24 @@ def list_memories(app: App, caller: Caller, args: ListMemories) -> Json:
         atomic_only=not (args.memory_type or args.query),
         **args.model_dump(include={"memory_type", "author", "task_id", "file", "stale_only"}),
     )
-    if args.query:
-        page = search.search(view, args.query, args.limit, filters, args.offset)
-    else:
-        page = search.newest(view, args.limit, filters, args.offset)
+    views = app.personal.views(caller, view.id) if args.visibility == "personal" else [view]
+    page = _page(views, args, filters)
     rows = within_reply_limit(map(formats.listed, page))
     cut = {"next_offset": args.offset + len(rows)} if len(rows) < len(page) else {}
-    return {"memories": rows, "total": search.count(view, args.query, filters)} | cut
+    return {"memories": rows, "total": sum(search.count(each, args.query, filters) for each in views)} | cut
+
+
+def _page(views: list[ProjectView], args: ListMemories, filters: search.Filters) -> list[Memory]:
+    # Of one log, the memories before the page needn't be loaded.
+    skipped = args.offset if len(views) == 1 else 0
+    end = args.offset + args.limit - skipped
+    if args.query:
+        matches = [match for view in views for match in search.find(view, args.query, end, filters, skipped)]
+        found = [match.memory for match in sorted(matches, key=lambda match: -match.score)]
+    else:
+        found = [memory for view in views for memory in search.newest(view, end, filters, skipped)]
+        found.sort(key=lambda memory: memory.updated_at, reverse=True)
+    return found[end - args.limit : end]
 
 
 class ListVersions(Arguments):

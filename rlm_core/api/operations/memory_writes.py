@@ -1,11 +1,12 @@
 """Tools that write memories."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rlm_core.access.caller import Caller
-from rlm_core.api import formats
+from rlm_core.access.log_ids import GLOBAL_ID, is_personal
+from rlm_core.api import formats, personal
 from rlm_core.api.arguments import (
     Arguments,
     CheckoutNeeds,
@@ -23,9 +24,11 @@ from rlm_core.api.operation import operation
 from rlm_core.api.project_lookup import NamedFiles, WriteTarget
 from rlm_core.api.results import memory as results
 from rlm_core.app import App
+from rlm_core.memory import records
 from rlm_core.memory.memories import Draft
-from rlm_core.memory.model import AtomicType, Relation
-from rlm_core.text import shorten
+from rlm_core.memory.model import AtomicType, Memory, Relation
+from rlm_core.projects.view import ProjectView
+from rlm_core.text import Json, shorten
 
 Importance = Annotated[float, Field(ge=0, le=1)]
 
@@ -39,11 +42,18 @@ class Remember(Located):
     task_id: Name | None = None
     importance: Importance | None = None
     source: Place | None = None
+    visibility: Literal["team", "personal"] = "team"
+    scope: Literal["project", "global"] = Field("project", description="global: personal, in all projects")
     checkout: OptionalCheckout = None
+
+    @model_validator(mode="after")
+    def _fits_its_visibility(self) -> Self:
+        personal.check_arguments(self.visibility, self.scope, self.files, self.task_id)
+        return self
 
     @property
     def needs(self) -> CheckoutNeeds:
-        return super().needs._replace(files=self.files)
+        return CheckoutNeeds() if self.scope == "global" else super().needs._replace(files=self.files)
 
 
 class RememberFact(Remember):
@@ -52,7 +62,7 @@ class RememberFact(Remember):
 
 @operation("writer", "memory")
 def remember_decision(app: App, caller: Caller, args: Remember) -> results.Remembered:
-    """Save a design or technical choice, with its reason, for the whole team."""
+    """Save a design or technical choice, with its reason."""
     return _remember(app, caller, args, "decision")
 
 
@@ -63,17 +73,30 @@ def remember_fact(app: App, caller: Caller, args: RememberFact) -> results.Remem
 
 
 def _remember(app: App, caller: Caller, args: Remember, memory_type: AtomicType) -> results.Remembered:
-    target = WriteTarget(app, caller, args.locator, args.checkout, args.supersedes, args.task_id)
-    view, files = target.view, target.files
+    personal.check_supersedes(app, caller, args.visibility, args.supersedes)
     given = args.model_dump(
         include={"title", "summary", "content", "importance", "source", "task_id", "supersedes"}
     )
-    draft = Draft(memory_type=memory_type, files=files.paths(args.files), **given)
-    saved = app.memories.remember(caller, view, draft, files.hashes(draft.files))
-    reply = formats.merged(results.Remembered, target.reply(saved.redacted), {"memory_id": saved.memory.id})
+    if args.scope == "global":
+        view = app.personal.ensure(caller.member, GLOBAL_ID)
+        saved = _save(app, caller, view, Draft(memory_type=memory_type, **given), {})
+        return formats.merged(results.Remembered, {"project_id": GLOBAL_ID}, saved)
+    target = WriteTarget(app, caller, args.locator, args.checkout, args.supersedes, args.task_id)
+    view = (
+        app.personal.ensure(caller.member, target.view.id) if args.visibility == "personal" else target.view
+    )
+    draft = Draft(memory_type=memory_type, files=target.files.paths(args.files), **given)
+    saved = _save(app, caller, view, draft, target.files.hashes(draft.files))
+    return formats.merged(results.Remembered, target.reply([]), saved)
+
+
+def _save(app: App, caller: Caller, view: ProjectView, draft: Draft, hashes: dict[str, str]) -> Json:
+    saved = app.memories.remember(caller, view, draft, hashes)
+    reply: Json = {**formats.redactions(saved.redacted), "memory_id": saved.memory.id}
     if saved.duplicate:
         reply |= {"duplicate": True, "message": "This was already stored, so nothing was added."}
-    elif app.settings.model:
+    elif app.settings.model and not is_personal(view.id):
+        # Admins can read a job, so a personal note gets none.
         app.assistant.enrich_memory(caller, view, saved.memory)
     if saved.similar:
         reply["similar"] = [
@@ -90,6 +113,7 @@ class Update(Arguments):
     importance: Importance | None = None
     files: Paths | None = None
     status: Literal["active", "archived"] | None = None
+    visibility: Literal["team"] | None = Field(None, description="Shares a personal one")
     version: Version | None = Field(None, description="The version you read; refused if there is a newer one")
     checkout: OptionalCheckout = None
 
@@ -104,7 +128,9 @@ def update_memory(app: App, caller: Caller, args: Update) -> results.Updated:
     still holds."""
     view = app.memories.project_for_writing(caller, args.id)
     files = NamedFiles(app, caller, view, args.checkout)
-    changes = args.model_dump(exclude={"id", "version", "checkout"}, exclude_none=True)
+    personal.check_files(view, args.files)
+    team = personal.project_to_share_with(app, caller, view, args.checkout) if args.visibility else None
+    changes = args.model_dump(exclude={"id", "version", "visibility", "checkout"}, exclude_none=True)
     if args.content and args.content.isspace():
         changes["content"] = None
     if args.files is not None:
@@ -112,13 +138,32 @@ def update_memory(app: App, caller: Caller, args: Update) -> results.Updated:
     memory, redacted = app.memories.update(
         caller, view, args.id, changes, hashes=files.hashes, version=args.version
     )
-    return {
+    reply: results.Updated = {
         "memory_id": memory.id,
         "version": memory.version,
         "status": memory.status,
         **formats.redactions(redacted),
         **files.warning(),
     }
+    if team is None:
+        return reply
+    shared = _share(app, caller, memory, team, files)
+    message = f"The team has it as {shared.id}. Your personal one is archived, with its history."
+    return {
+        **reply,
+        "memory_id": shared.id,
+        "version": shared.version,
+        "status": shared.status,
+        "message": message,
+    }
+
+
+def _share(app: App, caller: Caller, memory: Memory, team: ProjectView, files: NamedFiles) -> Memory:
+    """Earlier versions and links stay personal. A rerun finds the team's copy, and makes no second."""
+    texts = memory.model_dump(include={"memory_type", "title", "summary", "content", "importance", "source"})
+    saved = _save(app, caller, team, Draft(files=memory.paths, **texts), files.hashes(memory.paths))
+    app.memories.archive(caller, memory.id)
+    return records.load(team, saved["memory_id"])
 
 
 class Forget(Arguments):

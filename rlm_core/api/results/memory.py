@@ -34,6 +34,8 @@ class Hit(Stale):
     updated_at: str
     # Where it was written, until that code reaches the default branch.
     branch: NotRequired[str]
+    # "personal", for one that only the caller sees.
+    visibility: NotRequired[str]
     # In a search of all projects.
     project: NotRequired[str]
 
@@ -55,6 +57,7 @@ class LogRecord(Stale):
     keywords: list[str]
     author: str
     full_context: NotRequired[str]
+    visibility: NotRequired[str]
     branch: NotRequired[str]
 
 

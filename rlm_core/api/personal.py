@@ -1,0 +1,61 @@
+"""What a personal memory may refer to, and whom it is shared with."""
+
+from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import GLOBAL_ID, is_personal, project_id_of
+from rlm_core.api.arguments import Checkout
+from rlm_core.app import App
+from rlm_core.errors import InvalidInput
+from rlm_core.projects.view import ProjectView
+
+
+def check_arguments(visibility: str, scope: str, files: list[str], task_id: str | None) -> None:
+    if scope == "global" and visibility != "personal":
+        raise InvalidInput(
+            "Only a personal memory can be about all projects.",
+            "Pass visibility personal, or put the team's in upsert_global_summary.",
+            argument="scope",
+            cli_advice="Add --personal.",
+        )
+    if scope == "global" and files:
+        raise _no_files()
+    if visibility == "personal" and task_id:
+        raise InvalidInput(
+            "A personal memory can't be part of a task.", "Leave out task_id.", argument="task_id"
+        )
+
+
+def check_files(view: ProjectView, files: list[str] | None) -> None:
+    if files and is_personal(view.id) and project_id_of(view.id) == GLOBAL_ID:
+        raise _no_files()
+
+
+def _no_files() -> InvalidInput:
+    return InvalidInput("A memory about all projects can't name files.", "Save it for one.", argument="files")
+
+
+def check_supersedes(app: App, caller: Caller, visibility: str, older_id: str | None) -> None:
+    """A link has two ends, so one between a personal memory and the team's would show the team its id."""
+    if older_id and is_personal(app.memories.project_of(caller, older_id).id) != (visibility == "personal"):
+        raise InvalidInput(
+            "A personal memory and the team's can't supersede each other.",
+            "Give both the same visibility, or archive the older with forget_memory.",
+            argument="supersedes",
+            cli_advice="Save both with --personal or both without, or archive the older with `rlm forget`.",
+        )
+
+
+def project_to_share_with(
+    app: App, caller: Caller, view: ProjectView, checkout: Checkout | None
+) -> ProjectView | None:
+    """Its own or, if it is about all, the one that the caller works in. None if it is the team's already."""
+    if not is_personal(view.id):
+        return None
+    if (project_id := project_id_of(view.id)) != GLOBAL_ID:
+        return app.projects.view(project_id)
+    if project := checkout and app.projects.find(caller, checkout.locator):
+        return project
+    raise InvalidInput(
+        "This memory is about all your projects, and the team's belong to one.",
+        "Save it in that project with remember_fact.",
+        cli_advice="Run this in that project's folder.",
+    )
