@@ -18,8 +18,8 @@ from rlm_core.text import Json, shorten, storable
 
 _EDIT_CHARS = 200
 _REQUEST_CHARS = 300
-_DESCRIPTION_CHARS = 2000
-_LABEL_CHARS = 60
+DESCRIPTION_CHARS = 2000
+LABEL_CHARS = 60
 
 
 class FileChange(NamedTuple):
@@ -37,12 +37,12 @@ def clean_text(text: Json) -> Json:
         return shorten(storable(redact(value)), chars) if isinstance(value, str) else ""
 
     words = text.get("keywords")
-    keywords = (line(word, _LABEL_CHARS) for word in (words if isinstance(words, list) else []))
+    keywords = (line(word, LABEL_CHARS) for word in (words if isinstance(words, list) else []))
     return {
-        "description": line(text.get("description"), _DESCRIPTION_CHARS),
+        "description": line(text.get("description"), DESCRIPTION_CHARS),
         "keywords": list(dict.fromkeys(filter(None, keywords)))[: limits.KEYWORDS],
-        "component_type": line(text.get("component_type"), _LABEL_CHARS),
-        "feature_area": line(text.get("feature_area"), _LABEL_CHARS),
+        "component_type": line(text.get("component_type"), LABEL_CHARS),
+        "feature_area": line(text.get("feature_area"), LABEL_CHARS),
     }
 
 
@@ -115,15 +115,43 @@ def remove(view: ProjectView, author: str, path: str) -> int:
     return records.change_each(view, author, paths, lambda _, __, entry: entry and entry.replace(gone=True))
 
 
+def put_back(view: ProjectView, author: str, path: str) -> None:
+    """Undoes the removal of a file."""
+
+    def change(tx: Transaction, path: str, entry: FileEntry | None) -> FileEntry:
+        if entry is None:
+            raise _not_mapped(path)
+        return entry.replace(gone=False)
+
+    records.change_each(view, author, [path], change)
+
+
+def correct(view: ProjectView, author: str, path: str, new_path: str, text: Json) -> FileEntry:
+    """Move an entry and change its text. The move goes first, because only it can be refused."""
+    if not records.load_live(view, [path]):
+        raise _not_mapped(path)
+    if new_path != path:
+        move(view, author, path, new_path)
+    if any(clean_text(text).values()):
+        update_file(view, author, new_path, text)
+    return records.load(view, [new_path])[new_path]
+
+
 def move(view: ProjectView, author: str, old: str, new: str) -> int:
     """A file, or a folder with all that it holds. Returns how many files moved."""
     renames = {path: new + path.removeprefix(old) for path in _files_at(view, old)}
     if renames.keys() & renames.values():
         raise InvalidInput(
-            "That would move a file onto itself or another that is moving.", "Choose another new_path."
+            "That would move a file onto itself or another that is moving.",
+            "Choose another new_path.",
+            argument="new_path",
         )
     if old in renames and any(not entry.gone for entry in records.every_entry(view, f"{new}/")):
-        raise InvalidInput(f"{shorten(new, 120)!r} is a folder.", "End new_path with the file's name.")
+        raise InvalidInput(
+            f"{shorten(new, 120)!r} is a folder.",
+            "End the new path with the file's name.",
+            argument="new_path",
+        )
     limits.PATH_BYTES.check(
         max(len(path.encode()) for path in renames.values()), "Choose a shorter new_path."
     )

@@ -1,6 +1,6 @@
 """The tool that corrects the file map."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -23,6 +23,8 @@ from rlm_core.api.results import files as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, LimitExceeded, NotFound
 from rlm_core.filemap import edits
+from rlm_core.filemap.entry import TEXT_FIELDS
+from rlm_core.filemap.records import load_live
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
 from rlm_core.text import Json
@@ -96,3 +98,42 @@ def _apply(view: ProjectView, author: str, files: NamedFiles, step: MapOperation
     new_path = files.path(step.new_path)
     moved = edits.move(view, author, path, new_path)
     return {"message": f"Moved {file_formats.files(moved)}.", "new_path": new_path}
+
+
+class MappedFile(Located):
+    path: Place
+
+
+Label = Annotated[str, Field(max_length=edits.LABEL_CHARS)]
+
+
+class EditFile(MappedFile):
+    new_path: Place | None = None
+    # Whether an entry that is already at new_path may be merged with this one.
+    merge: bool = False
+    # A person is told to shorten a text that an agent would have cut.
+    description: str | None = Field(None, max_length=edits.DESCRIPTION_CHARS)
+    keywords: list[Label] | None = Field(None, max_length=limits.KEYWORDS)
+    component_type: Label | None = None
+    feature_area: Label | None = None
+
+
+@operation("writer", idempotent=False)
+def edit_file(app: App, caller: Caller, args: EditFile) -> Json:
+    """Correct or move one entry, and get it as stored. If another is in the way, the result has only that."""
+    view = app.projects.open(caller, args.locator)
+    new_path = NamedFiles(app, caller, view, None).path(args.new_path) if args.new_path else args.path
+    shown = {"path", *TEXT_FIELDS}
+    if new_path != args.path and not args.merge and (other := load_live(view, [new_path]).get(new_path)):
+        return {"in_the_way": other.model_dump(include=shown)}
+    redactor = Redactor()
+    text = redactor.within(args.model_dump(include=set(TEXT_FIELDS)))
+    entry = edits.correct(view, caller.member, args.path, new_path, text)
+    return {"file": entry.model_dump(include=shown), **formats.redactions(redactor.kinds)}
+
+
+@operation("writer")
+def restore_file(app: App, caller: Caller, args: MappedFile) -> Json:
+    """Put a removed entry back in the map."""
+    edits.put_back(app.projects.open(caller, args.locator), caller.member, args.path)
+    return {"path": args.path}

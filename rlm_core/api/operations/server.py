@@ -30,6 +30,7 @@ def describe_server(app: App, caller: Caller, args: Arguments) -> Json:
         "kernel": settings.sandbox,
         "max_depth": settings.max_depth,
         "toolsets": list(settings.toolsets),
+        "upload": {"part_bytes": limits.UPLOAD_PART_BYTES, "most_bytes": limits.CONTEXT_BYTES},
         "caller": whoami(app, caller, {}),
     }
 
