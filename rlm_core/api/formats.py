@@ -60,6 +60,7 @@ def described(memory: Memory) -> Described:
         "commit": memory.origin and memory.origin.commit,
         "task_id": memory.task_id,
         "task_status": memory.task_status,
+        "client": memory.client,
         "superseded_by": next(iter(memory.successors), None),
     }
     present = {name: value for name, value in optional.items() if value}

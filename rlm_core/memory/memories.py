@@ -151,10 +151,12 @@ class Memories:
         """Rewriting a memory, or changing nothing, also confirms it for its files as they are now."""
         redactor = Redactor()
         changes = changes | redactor.within({name: changes[name] for name in _USER_TEXT if name in changes})
-        confirms = not changes or bool(changes.keys() - {"importance", "status"})
+        confirms = not changes or bool(changes.keys() - {"importance", "status", "memory_type"})
 
         def plan(tx: Transaction) -> Memory:
             memory = records.load(tx, memory_id)
+            if "memory_type" in changes and memory.level != "atomic":
+                raise InvalidInput("A summary's type can't be changed.", argument="memory_type")
             wanted = dict(changes)
             if confirms:
                 paths = wanted.get("files", memory.paths)

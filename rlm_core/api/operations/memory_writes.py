@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID, is_personal
@@ -113,6 +114,7 @@ class Update(Arguments):
     importance: Importance | None = None
     files: Paths | None = None
     status: Literal["active", "archived"] | None = None
+    memory_type: SkipJsonSchema[AtomicType | None] = None
     visibility: Literal["team"] | None = Field(None, description="Shares a personal one")
     version: Version | None = Field(None, description="The version you read; refused if there is a newer one")
     checkout: OptionalCheckout = None
