@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
@@ -14,10 +14,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from rlm_core.errors import NotConfigured
 from rlm_core.text import decode, storable
 
-Toolset = Literal["memory", "files", "context"]
+# Each tool is in one of the first three. `core` is a choice from the first two: the tools of the daily loop.
+Toolset = Literal["memory", "files", "context", "core"]
 KernelName = Literal["monty", "local", "docker", "modal", "off"]
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
-TOOLSETS: tuple[Toolset, ...] = get_args(Toolset)
+TOOLSETS: tuple[Toolset, ...] = ("memory", "files", "context")
 
 
 def _comma_separated(value: object) -> object:
@@ -48,7 +49,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         description="The author of what is written without a token. Default: the login name.",
     )
     toolsets: Annotated[tuple[Toolset, ...], BeforeValidator(_comma_separated)] = Field(
-        TOOLSETS, description="Which tools MCP clients see, separated by commas."
+        TOOLSETS,
+        description="Which tools MCP clients see, separated by commas. `core` is the few of the daily loop.",
     )
 
     url: Annotated[str, AfterValidator(_web_address)] | None = Field(

@@ -51,7 +51,10 @@ class Connection:
 
 def build_server(connect: Callable[[Context], Connection]) -> Server[Any]:
     async def list_tools(ctx: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(map(_listed, catalog.tools(connect(ctx).toolsets).values())))
+        toolsets = connect(ctx).toolsets
+        return types.ListToolsResult(
+            tools=[_listed(tool, toolsets) for tool in catalog.tools(toolsets).values()]
+        )
 
     async def call_tool(
         ctx: Context, params: types.CallToolRequestParams
@@ -109,9 +112,9 @@ def unexpected(error: Exception) -> RlmError:
     return RlmError(f"Something went wrong on the server. Its log has the details under {request_id}.")
 
 
-def _listed(tool: Operation) -> types.Tool:
+def _listed(tool: Operation, toolsets: Collection[str]) -> types.Tool:
     hints = types.ToolAnnotations(read_only_hint=tool.read_only, destructive_hint=tool.destructive)
-    schema = input_schema(tool.arguments)
+    schema = catalog.listed_schema(tool, toolsets)
     return types.Tool(name=tool.name, description=tool.description, input_schema=schema, annotations=hints)
 
 

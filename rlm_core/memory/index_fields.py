@@ -14,6 +14,8 @@ from rlm_core.storage.port import BlobStore
 from rlm_core.text import Json, shorten
 
 TEXT, TAGS = "text", "tags"
+# The tag of a note that a newer one may replace.
+PAIRED = "paired"
 # A little more than the default model reads.
 EMBEDDED_CHARS = 1500
 # A column holds a value's place here. Dead rows read as 0, so that means nothing.
@@ -82,6 +84,8 @@ def _tags(memory: Memory) -> Iterator[str]:
     yield from (f"file:{path}" for path in memory.paths)
     if memory.kind != "work":
         yield from (f"about:{path}" for path in memory.paths)
+    if memory.unsettled:
+        yield PAIRED
     if memory.task_id:
         yield f"task:{memory.task_id}"
     if memory.status == "active":

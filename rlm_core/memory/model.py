@@ -21,6 +21,7 @@ MemoryType = Literal[AtomicType, "global_summary", "project_summary", "task_summ
 Kind = Literal["note", "document", "work", "system"]
 Status = Literal["active", "archived", "superseded"]
 TaskStatus = Literal["open", "blocked", "done"]
+Verdict = Literal["replaces", "repeats", "compatible"]
 Relation = Literal["related_to", "depends_on", "affects", "caused_by", "supersedes", "references"]
 
 ATOMIC_TYPES: tuple[AtomicType, ...] = get_args(AtomicType)
@@ -54,6 +55,14 @@ class Link(BaseModel, frozen=True, extra="allow"):
     direction: Literal["out", "in"]
     id: str
     metadata: Json | None = None
+
+
+class NewerNote(BaseModel, frozen=True, extra="allow"):
+    """A later note that may replace the one that holds this. See reversals.py."""
+
+    id: str
+    # The server's model's proposal.
+    verdict: Verdict | None = None
 
 
 class DocumentOrigin(BaseModel, frozen=True, extra="allow"):
@@ -94,6 +103,7 @@ class Memory(BaseModel, frozen=True, extra="allow"):
     task_id: str | None = None
     task_status: TaskStatus | None = None
     links: list[Link] = []
+    newer: list[NewerNote] | None = None
     origin: Origin | None = None
     # The branch that it was written on, until that code reaches the default branch.
     branch: str | None = None
@@ -128,6 +138,12 @@ class Memory(BaseModel, frozen=True, extra="allow"):
     def successors(self) -> list[str]:
         """The ids of the memories that supersede it."""
         return [link.id for link in self.links if (link.relation, link.direction) == ("supersedes", "in")]
+
+    @property
+    def unsettled(self) -> list[NewerNote]:
+        """A link between two notes says that someone has compared them."""
+        linked = {link.id for link in self.links}
+        return [note for note in self.newer or [] if note.id not in linked]
 
     @property
     def fingerprint(self) -> str:

@@ -82,6 +82,8 @@ class Staging:
         if line.get("task_id"):
             task_id, is_task = self._meant(project, line["task_id"]) or (None, False)
             line["task_id"] = task_id if is_task else None
+        for note in line.get("newer") or []:
+            note["id"] = new_id(note["id"])
         if kind == "version":
             line["id"] = new_id(line["id"], line["created_at"])
         elif kind == "link":

@@ -1,13 +1,16 @@
 """MCP over streamable HTTP. No request depends on an earlier one, so any process can answer any of them."""
 
+from typing import get_args
+
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from rlm_core import limits
+from rlm_core.api import catalog
 from rlm_core.errors import InvalidInput
 from rlm_core.mcp.server import Connection, Context, build_server
-from rlm_core.settings import TOOLSETS
+from rlm_core.settings import Toolset
 from rlm_core.web.front import Front, client_of
 
 _CONNECTION = "rlm.connection"
@@ -34,11 +37,12 @@ class McpRoute:
     def _toolsets(self, request: Request) -> list[str]:
         served = self._front.app.settings.toolsets
         asked = set(",".join(request.query_params.getlist("toolsets")).replace(",", " ").split())
-        if asked - set(TOOLSETS):
-            raise InvalidInput(
-                f"In the URL, toolsets takes any of {', '.join(TOOLSETS)}, separated by commas."
-            )
-        return [toolset for toolset in served if toolset in asked or not asked]
+        if asked - set(names := get_args(Toolset)):
+            raise InvalidInput(f"In the URL, toolsets takes any of {', '.join(names)}, separated by commas.")
+        if not asked:
+            return list(served)
+        allowed = catalog.tools(served).keys()
+        return [toolset for toolset in asked if catalog.tools([toolset]).keys() <= allowed]
 
 
 def _connection_of(ctx: Context) -> Connection:
