@@ -74,6 +74,14 @@ DOCUMENT_CHARS = Limit(100_000, "characters kept of a decision record or rule")
 DOCUMENT_SECTIONS = Limit(200, "rules kept from one rules file")
 RERANK_SECONDS = Limit(5, "seconds for a model to rerank files")
 
+# Hooks
+HOOK_SECONDS = Limit(3, "seconds that a hook may take")
+HOOK_REFRESH_SECONDS = Limit(
+    30, "seconds before a file hook asks a team endpoint again which files have notes"
+)
+PROMPT_NOTES = Limit(3, "notes shown with a prompt")
+FILE_NOTES = Limit(6, "notes shown at one read or edit")
+
 # Contexts, kernels and jobs
 CONTEXT_BYTES = Limit(GIB, "bytes in a context")
 MONTY_CONTEXT_BYTES = Limit(256 * MIB, "bytes in a context on the monty kernel")

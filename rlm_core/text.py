@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+import zlib
 from typing import Any, Literal
 
 Json = dict[str, Any]
@@ -46,6 +47,11 @@ def shorten(text: str, chars: int) -> str:
     if len(line) <= chars and len(text) <= chars * 4:
         return line
     return line[: chars - 1].rstrip() + "…"
+
+
+def path_checksum(path: str) -> str:
+    """Stands for a path in a long list, where a rare false match costs only a look-up."""
+    return f"{zlib.crc32(path.encode(errors='replace')):08x}"
 
 
 def to_json(value: object) -> str:

@@ -134,6 +134,15 @@ class Index:
         live = self._alive[rows]
         return Postings(which[live], rows[live], counts[live])
 
+    def terms(self, field_name: str, prefix: str) -> set[str]:
+        """Those of live rows that start with `prefix`. Only for terms short enough to be kept whole."""
+        found: set[bytes] = set()
+        for segment in self._segments.get(field_name, []):
+            terms = segment.terms[np.char.startswith(segment.terms, prefix.encode())]
+            which, rows, _ = segment.postings(terms, terms)
+            found.update(terms[which[self._alive[rows]]].tolist())
+        return {term.decode() for term in found}
+
     def rows_with(self, field_name: str, terms: Sequence[str]) -> Array:
         """The live rows that hold any of the terms, in order."""
         return np.unique(self.postings(field_name, terms).rows)
