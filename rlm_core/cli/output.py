@@ -26,18 +26,25 @@ _OPTION_NAMES = {
     "limits.cost_usd": "--max-cost",
     "limits.seconds": "--max-seconds",
 }
+# Control characters, and those that reorder the text after them. JSON escapes the first 32 by itself.
+_CONTROLS = "\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 
 
 def print_json(value: object) -> None:
     import json
 
     # As bytes, so that it is UTF-8 under any locale.
-    click.echo(json.dumps(value, ensure_ascii=False, indent=2).encode())
+    click.echo(harmless_json(json.dumps(value, ensure_ascii=False, indent=2)).encode())
+
+
+def harmless_json(text: str) -> str:
+    """The same value, with escapes for what could drive a terminal."""
+    return re.sub(f"[{_CONTROLS}]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def harmless(text: object) -> str:
     """Stored text without the control characters that would let it drive a terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", str(text).replace("\r\n", "\n"))
+    return re.sub(f"[\x00-\x08\x0b-\x1f{_CONTROLS}]", "\ufffd", str(text).replace("\r\n", "\n"))
 
 
 def error_text(error: RlmError) -> str:
@@ -88,5 +95,5 @@ def progress_bar() -> Iterator[Progress | None]:
     with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda stage, done, total: bar.update(
-            task, description=stage, completed=done, total=total or None
+            task, description=harmless(stage), completed=done, total=total or None
         )

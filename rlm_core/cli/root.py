@@ -8,7 +8,7 @@ import click
 
 from rlm_core.cli import commands
 from rlm_core.cli.common import load_settings
-from rlm_core.cli.output import error_text, note
+from rlm_core.cli.output import error_text, harmless, note
 from rlm_core.errors import RlmError
 
 
@@ -29,6 +29,9 @@ class _Root(click.Group):
             return super().invoke(ctx)
         except RlmError as error:
             raise click.ClickException(error_text(error)) from None
+        except click.ClickException as error:
+            error.message = harmless(error.message)
+            raise
 
 
 def _exit_with(error: OSError) -> NoReturn:

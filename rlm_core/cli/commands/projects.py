@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rlm_core.cli.common import connect, json_option
-from rlm_core.cli.output import note, print_json, print_table, print_text
+from rlm_core.cli.output import harmless, note, print_json, print_table, print_text
 
 if TYPE_CHECKING:
     from rlm_core.text import Json
@@ -101,7 +101,7 @@ def merge(name: str, into: str, yes: bool, as_json: bool) -> None:
 @yes_option
 @json_option
 def delete(name: str, yes: bool, as_json: bool) -> None:
-    """Erase a project with all its memories and files."""
+    """Erase a project with all its files and memories, members' personal ones too."""
     result = _run_until_done("delete_project", name, {}, "Erase for good", yes)
     print_json(result) if as_json else note(f"Deleted {name}.")
 
@@ -113,7 +113,7 @@ def _run_until_done(operation: str, name: str, arguments: Json, action: str, yes
         backend.call("get_project", {"project_name": arguments["into"]})
     if not yes:
         what = "{name} ({memory_count} memories, {file_count} files)".format(**found)
-        click.confirm(f"{action}: {what}?", abort=True, err=True)
+        click.confirm(harmless(f"{action}: {what}?"), abort=True, err=True)
     while not (result := backend.call(operation, arguments | {"project_name": found["project_id"]}))["done"]:
         pass
     return result

@@ -1,13 +1,14 @@
 from __future__ import annotations
 
+import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rlm_core.cli.common import connect, json_option
-from rlm_core.cli.output import note, print_json, print_text, progress_bar
+from rlm_core.cli.output import harmless_json, note, print_json, print_text, progress_bar
 
 if TYPE_CHECKING:
     from rlm_core.text import Json
@@ -65,10 +66,9 @@ def export(output: Path | None, project: str | None, no_personal: bool, as_json:
     from rlm_core.client.transfer import export_to
 
     file = output if str(output) != "-" else None
+    target = file or (_Terminal() if sys.stdout.isatty() else sys.stdout.buffer)
     with progress_bar() as progress:
-        report = export_to(
-            connect(), file or sys.stdout.buffer, project=project, personal=not no_personal, progress=progress
-        )
+        report = export_to(connect(), target, project=project, personal=not no_personal, progress=progress)
     if as_json and file:
         print_json(report)
     else:
@@ -77,6 +77,13 @@ def export(output: Path | None, project: str | None, no_personal: bool, as_json:
             note(f"It also has your personal memories ({personal:,}). --no-personal leaves them out.")
     if not report["settled"]:
         note("Writes kept coming. Every record is whole, but they are not all from one moment.")
+
+
+class _Terminal(io.BytesIO):
+    """Takes an export a whole line at a time."""
+
+    def write(self, line: Any) -> int:
+        return sys.stdout.buffer.write(harmless_json(line.decode()).encode())
 
 
 def _counted(counts: dict[str, int]) -> str:
