@@ -12,6 +12,7 @@ from rlm_core.text import shorten
 
 _DESCRIPTION_CHARS = 200
 _SENTENCE_CHARS = 140
+_NAMES = 4
 _KEYWORDS = 8
 _HEAD_CHARS = 5000
 
@@ -26,8 +27,8 @@ _COMMENT_MARK = re.compile(
 )
 _LEGAL = re.compile(r"copyright|licen[cs]e|\(c\)|spdx|all rights reserved", re.IGNORECASE)
 _NOT_PROSE = re.compile(
-    r"\W*$|!|-\*-|[:@<|]|\.\. |\[!|>>>|(?:go:|\+build|eslint|global \w+,|pylint|flake8|noqa|mypy|ruff"
-    r"|type:|todo|fixme|vim:|frozen_string|(?:en)?coding[:=]|author)",
+    r"\W*$|!|-\*-|[@<|]|:(?![\w:]+:`)|\.\. |\[!|>>>|(?:go:|\+build|eslint|global \w+,|pylint|flake8"
+    r"|noqa|mypy|ruff|type:|todo|fixme|vim:|frozen_string|(?:en)?coding[:=]|author)",
     re.IGNORECASE,
 )
 _TITLE = re.compile(r"^(?:\#{1,3}[ ]++|title:[ ]*+)(.++)|^(\w.*+)\n[=~*#-]{3,}+$", re.MULTILINE)
@@ -35,6 +36,20 @@ _HTML_TITLE = re.compile(r"<(?:title|h1)[^>]{0,200}+>([^<{]{3,200}+)<")
 _KEY = re.compile(
     r'^(?:\[++|[ ]{0,4}"(?=[^"\n]++":)|(?=[\w.-]++[ ]?[:=]))([A-Za-z][\w.-]{1,40}+)', re.MULTILINE
 )
+# Of Markdown, reStructuredText, Javadoc and XML comments. Group 1 is what a reader sees.
+_MARKUP = [
+    re.compile(pattern)
+    for pattern in (
+        r"\[([^\]]{1,80})\](?:\([^)]{1,300}\)|\[[^\]]{0,80}\])",
+        r"(?::[\w:]{1,20}:)?`([^`<]{1,80}) <[^>]{1,200}>`_*",
+        r":[\w:]{1,20}:`(?:~[\w.]{0,100}\.|[~.!])?([^`]{1,120})`",
+        r"\{@\w+ #?([^}]{1,80})\}",
+        r'<(?:see|paramref) \w+="([^"]{1,80})" ?/>',
+        r"\[(`[^\]]{1,80}`)\]",
+        r"\*\*([^*]{1,80})\*\*",
+        r"()(?:`|</?(?:p|b|i|c|em|tt|code|strong)>)",
+    )
+]
 _PART = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 _EVERYWHERE = frozenset(
     """self this def class return import from none true false null nil not else elif for while try except
@@ -49,11 +64,9 @@ _EVERYWHERE = frozenset(
 def describe(path: str, text: str, symbols: list[Symbol], component_type: str) -> str:
     head = text[:_HEAD_CHARS]
     if language_of(path):
-        main = _main_symbols(path, symbols)
-        about = _opening_comment(head) or _borrowed(main, path, text)
-        said = [about, _listing("Defines", [symbol.name for symbol in main])]
+        said = _about_code(path, text, symbols)
     elif component_type in ("config", "ci", "build"):
-        said = [_opening_comment(head), _listing("Sets", list(dict.fromkeys(_KEY.findall(head))))]
+        said = _with_listing(_opening_comment(head), "Sets", _KEY.findall(head))
     elif extension_of(path) in ("md", "mdx", "rst", "txt", "adoc", ""):
         said = _title_and_lead(head)
     else:
@@ -75,18 +88,65 @@ def _by_name(path: str, text: str, component_type: str) -> str:
     return shorten(f"{what} in {folder}." if folder else f"{what}.", _DESCRIPTION_CHARS)
 
 
+def _about_code(path: str, text: str, symbols: list[Symbol]) -> list[str]:
+    """With no opening comment, the one on the main symbol speaks for the file, or else only for itself."""
+    is_notebook = language_of(path) == "Notebook"
+    head = text.lstrip()[:_HEAD_CHARS]
+    about = " ".join(_title_and_lead(_comments(head))) if is_notebook else _opening_comment(head)
+    main = _main_symbols(path, symbols)
+    names = [symbol.name for symbol in main]
+    if main and not about.strip() and (comment := _comment_on(main[0], path, text)):
+        is_alone = all(name == names[0] or name.startswith("_") for name in names)
+        if is_alone or _likeness(path, names[0]) == 2:
+            about = comment
+        else:
+            names[0] += _aside(names[0], comment)
+    return _with_listing(about.strip(), "Defines", names)
+
+
+def _comments(script: str) -> str:
+    return "\n".join(line[2:] if line.startswith("#") else "" for line in script.split("\n"))
+
+
 def _main_symbols(path: str, symbols: list[Symbol]) -> list[Symbol]:
-    """Public ones first: the one named like the file, then the largest."""
-    tops = [symbol for symbol in symbols if "." not in symbol.name] or symbols
-    stem = re.sub(r"[_-]", "", stem_of(path).lower())
-    return sorted(
-        tops, key=lambda s: (s.name[0] == "_", s.name.replace("_", "").lower() != stem, s.start - s.end)
-    )
+    """Public ones first: those named like the file, then the largest."""
+    names = {symbol.name for symbol in symbols if symbol.kind != "module"}
+    tops = [
+        s for s in symbols if s.kind not in ("module", "method") and s.name.rpartition(".")[0] not in names
+    ]
+    tops = [s._replace(name=s.name.rpartition(".")[2]) if s.kind == "class" else s for s in tops or symbols]
+    is_go = language_of(path) == "Go"
+
+    def rank(symbol: Symbol) -> tuple[bool, int, int]:
+        is_private = symbol.name.startswith("_") or (is_go and symbol.name[0].islower())
+        is_value = symbol.kind in ("constant", "variable")
+        return is_private, 1 if is_value else -_likeness(path, symbol.name), symbol.start - symbol.end
+
+    return sorted((s for s in tops if not s.name.startswith("tests.")), key=rank)
 
 
-def _listing(verb: str, names: list[str]) -> str:
-    more = f" and {len(names) - 4} more" if len(names) > 4 else ""
-    return f"{verb} {', '.join(names[:4])}{more}." if names else ""
+def _likeness(path: str, name: str) -> int:
+    """2 for a symbol with the file's name, and 1 for one like `create_logger` in `logging.py`."""
+    stem, name = (text.lower().replace("_", "").replace("-", "") for text in (stem_of(path), name))
+    return 2 if name in (stem, stem.removesuffix("s")) else int(stem[:4] in name)
+
+
+def _aside(name: str, comment: str) -> str:
+    """A symbol's comment, to follow its name in a list."""
+    comment = comment.removeprefix(f"{name} ").removesuffix(".")
+    is_capitalised = comment.partition(" ")[0].istitle()
+    return f" ({comment[0].lower() + comment[1:] if is_capitalised else comment})" if comment else ""
+
+
+def _with_listing(about: str, verb: str, names: list[str]) -> list[str]:
+    """As many of the names as fit."""
+    names = list(dict.fromkeys(names))
+    for shown in range(min(len(names), _NAMES), 0, -1):
+        *first, last = names[:shown] + ([f"{len(names) - shown} more"] if shown < len(names) else [])
+        listing = f"{verb} {', '.join(first)}{' and ' if first else ''}{last}."
+        if len(about) + len(listing) < _DESCRIPTION_CHARS:
+            return [about, listing]
+    return [about]
 
 
 def _opening_comment(head: str) -> str:
@@ -101,27 +161,15 @@ def _opening_comment(head: str) -> str:
     return ""
 
 
-def _borrowed(main: list[Symbol], path: str, text: str) -> str:
-    """The comment on the main symbol, which speaks for the file only if that is all there is."""
-    comment = _comment_on(main[0], path, text) if main else ""
-    is_clear = len(main) < 2 or not comment or main[0].name in comment
-    return comment if is_clear else f"{main[0].name}: {comment}"
-
-
 def _comment_on(symbol: Symbol, path: str, text: str) -> str:
-    lines = text.split("\n", symbol.line + 12)[: symbol.line + 12]
-    if language_of(path) == "Python":
+    lines = text.split("\n", symbol.line + 40)[: min(symbol.line + 40, symbol.end)]
+    if language_of(path) in ("Python", "Notebook"):
         below = "\n".join(lines[symbol.line - 1 :])
-        start = re.match(r"\s*+(?:async )?(?:def|class) .*?:\n", below, re.DOTALL)
+        start = re.match(r"\s*+(?:async )?(?:def|class) .*?:(?: +#[^\n]*)?\n", below, re.DOTALL)
         found = _COMMENT.match(below, start.end()) if start else None
         return _lead(found["docstring"] or "") if found else ""
-    above: list[str] = []
-    for line in map(str.strip, reversed(lines[: symbol.line - 1])):
-        if line.startswith(("//", "/*", "*", "# ")) or line == "#":
-            above.append(line)
-        elif above or not line.startswith(("@", "#[", "[")):
-            break
-    body = "\n".join(reversed(above))
+    above = (line.strip() for line in lines[symbol.start - 1 : symbol.line - 1])
+    body = "\n".join(line for line in above if re.match(r"//|/?\*|#(?!\[)|-- ", line))
     return "" if _LEGAL.search(body) else _lead(_COMMENT_MARK.sub("", body))
 
 
@@ -142,10 +190,19 @@ def _lead(body: str) -> str:
 
 
 def _sentence(prose: str) -> str:
-    plain = re.sub(r"\[([^\]]{1,80})\]\([^)]{1,300}\)", r"\1", prose[:600]).replace("``", "`")
-    plain = re.sub(r'\{@\w+ ([^}]{1,80})\}|<see c?\w+="([^"]{1,80})" ?/>', r"\1\2", plain)
-    first = shorten(re.split(r"(?<=[\w)`]{2}[.!?])\s+(?=[A-Z])", plain, maxsplit=1)[0], _SENTENCE_CHARS)
-    return first if not first or first[-1] in ".!?…。" else first.rstrip(":,") + "."
+    """The first one, without markup. A long one ends where a clause does, if it can."""
+    plain = prose[:600]
+    for markup in _MARKUP:
+        plain = markup.sub(r"\1", plain)
+    first = " ".join(re.split(r"(?<=[\w)]{2}[.!?])\s+(?=[A-Z])", plain, maxsplit=1)[0].split())
+    if len(first) > _SENTENCE_CHARS:
+        clause = re.match(r"(.{50,})(?:[,;:] | \(| - | -- )", first[:_SENTENCE_CHARS])
+        first = (
+            clause[1]
+            if clause
+            else (first[:_SENTENCE_CHARS].rpartition(" ")[0] or first[:_SENTENCE_CHARS]) + "…"
+        )
+    return first if not first or first[-1] in ".!?…。" else first.rstrip(":,;") + "."
 
 
 @lru_cache(maxsize=2**16)

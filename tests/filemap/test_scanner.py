@@ -29,7 +29,7 @@ def test_no_line_makes_a_pattern_backtrack_for_long(path):
             "a.py",
             '#!/usr/bin/env python\n# Copyright 2020\n"""Sends mail. More."""\n'
             "def _a(): ...\ndef send(): ...",
-            "Sends mail. Defines send, _a.",
+            "Sends mail. Defines send and _a.",
         ),
         ("a.py", 'import os\nclass Mailer:\n    """Sends the mail."""\n', "Sends the mail. Defines Mailer."),
         (
@@ -41,15 +41,28 @@ def test_no_line_makes_a_pattern_backtrack_for_long(path):
         (
             "a.rb",
             "x = 1\n# Posts the mail.\ndef post\nend\ndef f; end",
-            "post: Posts the mail. Defines post, f.",
+            "Defines post (posts the mail) and f.",
         ),
+        (
+            "logging.py",
+            'def has_handler():\n    """Checks."""\n    pass\n    pass\ndef create_logger(app):\n'
+            '    """Get the :class:`~flask.Flask` app\'s\n'
+            '    :meth:`own logger <logging.getLogger>`. More."""',
+            "Defines create_logger (get the Flask app's own logger) and has_handler.",
+        ),
+        (
+            "Cart.java",
+            "import a;\n/**\n * Holds {@link Item}s. More.\n */\n@Entity\nclass Cart {}\nclass Item {}",
+            "Holds Items. Defines Cart and Item.",
+        ),
+        ("a.py", f'"""{"Sends mail " * 8}to all, {"and so on " * 9}"""', f"{'Sends mail ' * 8}to all."),
         ("a.rs", "/*!\nWalks a folder\nin parallel.\n*/\n", "Walks a folder in parallel."),
         (
             "a.md",
             "# Setup\n\n[![ci](x)](y)\n\nInstall [the tool](url) first. Then.",
             "Setup. Install the tool first.",
         ),
-        ("a.toml", "[project]\nname = 1\n", "Sets project, name."),
+        ("a.toml", "[project]\nname = 1\n", "Sets project and name."),
         ("pkg/__init__.py", "", "Empty __init__.py in pkg."),
     ],
 )
