@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+from itertools import takewhile
 
 from rlm_core.filemap.languages import extension_of, language_of, stem_of
 
@@ -128,6 +129,9 @@ def _is_test_library(path: str, text: str) -> bool:
 def _aside(folder: str) -> str | None:
     # In com/example/shop, `example` is a company.
     parts = _DOMAIN.sub("", f"{folder.lower()}/").split("/")
+    # In app/Models/Vendor, a vendor is someone who sells.
+    if "/Vendor" in folder or not _BY_WORD.keys().isdisjoint(takewhile("vendor".__ne__, parts)):
+        parts = [part for part in parts if part != "vendor"]
     return next((_ASIDES[part] for part in parts if part in _ASIDES), None)
 
 

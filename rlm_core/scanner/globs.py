@@ -40,13 +40,27 @@ class Globs:
 
     def __init__(self, globs: Sequence[str]) -> None:
         self._patterns = _Patterns(pattern for glob in globs for pattern in _parsed(glob))
+        # Each pattern up to its first wildcard.
+        self._stems = [re.split(r"[*?\[{]", _plain(glob))[0].lstrip("/") for glob in globs]
 
     def match(self, path: str) -> bool:
         return bool(self._patterns.verdict(path.lower(), by_parents=True))
 
+    def takes_back(self, path: str) -> bool:
+        """Whether the last pattern that matches starts with `!`."""
+        return self._patterns.verdict(path.lower(), by_parents=False) is False
+
+    def spells_out(self, path: str) -> bool:
+        """Whether a pattern has this file or folder, or something in it, with no wildcard."""
+        return any(f"{stem}/".startswith(f"{path.lower().rstrip('/')}/") for stem in self._stems)
+
+
+def _plain(glob: str) -> str:
+    return glob.strip().lower().replace("\\", "/").removeprefix("./")
+
 
 def _parsed(glob: str) -> list[GitIgnoreSpecPattern]:
-    waiting = [glob.strip().lower().replace("\\", "/").removeprefix("./")]
+    waiting = [_plain(glob)]
     plain: list[GitIgnoreSpecPattern] = []
     try:
         while waiting:
@@ -67,7 +81,7 @@ def _parsed(glob: str) -> list[GitIgnoreSpecPattern]:
 
 @dataclass(frozen=True)
 class IgnoreRules:
-    """The rules in force in one folder, for a walk that never enters an ignored one."""
+    """The rules in force in one folder, for a walk that knows whether that folder is ignored."""
 
     # The nearest folder's first, each with that folder's path.
     _levels: tuple[tuple[str, _Patterns], ...] = ()

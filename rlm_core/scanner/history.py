@@ -104,3 +104,12 @@ def left_out(checkout: LocalCheckout) -> set[str]:
         for about, _, path in rows
         if about.startswith("S ") or (" 160000 " in about and not (checkout.root / path / ".git").exists())
     }
+
+
+def tracked_paths(folder: Path) -> set[str]:
+    """The files that git tracks under a folder, in submodules too, and their folders with a closing slash."""
+    listing = git(folder, "ls-files", "-z", "--recurse-submodules") or ""
+    paths = folders = set(unicodedata.normalize("NFC", listing).split("\0"))
+    while folders := {path.rpartition("/")[0] for path in folders} - {""}:
+        paths |= {f"{folder}/" for folder in folders}
+    return paths

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import PurePosixPath
 
 from rlm_core import limits
 from rlm_core.filemap.protocol import KnownFile
@@ -89,9 +90,16 @@ class TreeDiff:
         return [
             path
             for path in self.known
-            if path not in self.hashes and self.scope.covers(path)
+            if path not in self.hashes and self.scope.covers(path) and not self._is_in_ignored_clone(path)
             if self.found.why_skipped(path) not in _NOT_LOOKED_AT
         ]
+
+    def _is_in_ignored_clone(self, path: str) -> bool:
+        """Such a file is in the map because someone asked for it by name."""
+        folders = (self.scope.root / folder for folder in PurePosixPath(path).parents[:-1])
+        return self.found.why_skipped(path) == "ignored" and any(
+            os.path.lexists(folder / ".git" / "HEAD") for folder in folders
+        )
 
     def renames(self, absent: Iterable[str], by_git: Mapping[str, str]) -> dict[str, str]:
         """What git saw, and then files whose content turns up under exactly one new path."""

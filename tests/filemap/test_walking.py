@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -74,9 +75,73 @@ def test_ignore_rules_mean_what_they_mean_to_git(new_tree):
 def test_a_subfolder_obeys_the_rules_above_it_and_gits_own(shop, tree):
     tree.write({".gitignore": "*.ts\n"})
     tree.commit()
-    tree.write({".git/info/exclude": "invoice.py\n"})
+    tree.write({".git/info/exclude": "draft.py\n", "src/draft.py": "x"})
 
-    assert shop.index(tree.root / "src")["sample_files"] == ["src/auth/login.py"]
+    assert shop.index(tree.root / "src")["sample_files"] == ["src/auth/login.py", "src/billing/invoice.py"]
+
+
+def test_what_git_tracks_is_source_unless_a_package_manager_or_build_put_it_there(shop, tree):
+    source = ["app/Models/Vendor/Payout.php", "app/models/vendor/payout.rb", "src/dist/normal.py"]
+    source += ["build/release.py", "src/lib/forced.py", "forced.log"]
+    copies = ["vendor/left/pad.go", "web/dist/app.js", "server.pem"]
+    tree.write(dict.fromkeys([*source, *copies, "web/package.json"], "x"))
+    tree.commit()
+    shop.index()
+    assert set(source) <= shop.files().keys()
+    tree.write({".gitignore": "lib/\n*.log\n", "src/lib/loose.py": "x", "src/new/dist/app.js": "x"})
+
+    shop.index()
+
+    files = shop.files()
+    assert set(source) <= files.keys()
+    assert files.keys().isdisjoint([*copies, "src/lib/loose.py", "src/new/dist/app.js"])
+    assert {files[path]["component_type"] for path in source[:2]} == {"model"}
+
+
+@pytest.mark.parametrize(
+    "asking",
+    [{"file_patterns": ["libs/pay/**"]}, {"exclude_patterns": ["!libs/"]}],
+    ids=["include", "exclude"],
+)
+def test_an_ignored_clone_is_mapped_when_asked_for_by_name_and_then_stays(shop, tree, new_tree, asking):
+    tree.write({".gitignore": "libs/\n"})
+    tree.commit()
+    new_tree("shop/libs/pay", {"card.py": "x", ".gitignore": "*.log", "a.log": "x"}).commit()
+
+    shop.index(**asking)
+    shop.index()
+
+    assert [path for path in shop.files() if "libs" in path] == ["libs/pay/.gitignore", "libs/pay/card.py"]
+
+
+def test_a_long_string_is_not_minified_code_and_a_pointer_is_not_its_file(shop, tree):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12345\n"
+    logo = f'export function Logo() {{\n  return <path d="{"M1 2.5L3-4 " * 900}" />;\n}}\n'
+    tree.write({"Logo.jsx": logo, "table.py": f"PRIMES = {list(range(3000))}\n", "rows.csv": pointer})
+
+    assert shop.index()["skipped"] == {"binary": 1}
+    assert shop.files()["Logo.jsx"]["symbols"] == ["Logo:1"]
+    assert "rows.csv" not in shop.files()
+
+
+@pytest.mark.parametrize("indent", [1, None])
+def test_a_notebook_is_read_by_its_cells(shop, tree, indent):
+    plot = {"output_type": "display_data", "data": {"image/png": "iVBORw0K" * 400_000, "text/plain": "zebra"}}
+    code = ["%matplotlib inline\n", "def plot_churn(rows):\n", "    return rows"]
+    cells = [
+        {"cell_type": "markdown", "source": ["# Churn\n", "\n", "Why members **leave**. More."]},
+        {"cell_type": "code", "outputs": [plot], "source": code},
+    ]
+    notebook = json.dumps({"cells": cells, "nbformat": 4}, indent=indent)
+    tree.write({"churn.ipynb": notebook, ".ipynb_checkpoints/churn-checkpoint.ipynb": notebook})
+    shop.index()
+
+    [hit] = shop.hits("plot churn")
+
+    assert hit["description"] == "Churn. Why members leave. Defines plot_churn."
+    assert not shop.find("zebra")
+    if indent:
+        assert "def plot_churn" in notebook.split("\n")[int(hit["symbols"][0].partition(":")[2]) - 1]
 
 
 def test_no_secret_reaches_the_store(shop, tree, stored_bytes):
