@@ -40,6 +40,10 @@ class _NotCommitted(Exception):
     """Not as far as we know. The plan may run again."""
 
 
+def too_many_writers() -> Unavailable:
+    return Unavailable("Too many writers are changing this project at once.", "Try again.")
+
+
 class Commit(Generic[T]):
     def __init__(
         self,
@@ -69,7 +73,7 @@ class Commit(Generic[T]):
         try:
             return retrying(self._attempt)
         except RetryError:
-            raise Unavailable("Too many writers are changing this project at once.", "Try again.") from None
+            raise too_many_writers() from None
         finally:
             if self._ticket:
                 # It expires by itself.

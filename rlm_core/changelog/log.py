@@ -79,6 +79,10 @@ class Log:
             entries.append(_entry(record))
         return entries, None
 
+    def key_after(self, seq: int) -> Key:
+        """The log has no gaps, so it has moved on if and only if this record exists."""
+        return Key(self._partition, _sort_key(seq + 1))
+
     def take_ticket(self) -> str:
         """Ask other writers to hold back. Only fairness depends on tickets, never correctness."""
         ticket = f"{_TICKETS}{clock.timestamp()}{secrets.token_hex(4)}"

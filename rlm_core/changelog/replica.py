@@ -8,7 +8,7 @@ from rlm_core.changelog.log import Change, Log, LogEntry, read_changed
 from rlm_core.changelog.transaction import Address, record_key
 from rlm_core.search.index import Document, Index
 from rlm_core.search.snapshot import load_snapshot
-from rlm_core.storage.port import BlobStore, RecordStore
+from rlm_core.storage.port import BlobStore, Record, RecordStore
 from rlm_core.text import Json
 
 # How many changes past its snapshot an index may get before a new one is due.
@@ -43,6 +43,8 @@ class Replica:
         # Changes that the index has yet to see: our own with their data, other writers' by id alone.
         self._written: dict[str, Json | None] = {}
         self._unread: dict[str, Change] = {}
+        # Records whose blobs were missing. The next process to load tries them again, in case of a restore.
+        self.lost: set[str] = set()
         self._tail = 0
         self._holds_erased = False
 
@@ -54,6 +56,7 @@ class Replica:
             # After a restore of the table, a snapshot may come from a history that no longer happened.
             if next(entries, LogEntry()).commit == position["commit"]:
                 self._index, self.size_bytes = index, index.size_bytes
+                self._unread = dict.fromkeys(position.get("lost", []), Change(0, deleted=True))
                 for entry in entries:
                     self.record_entry(entry, {})
                 return
@@ -62,7 +65,7 @@ class Replica:
             # Asked for now, because a request may well be cut off before it has read a large project.
             if request_snapshot and len(batch) == _BATCH_RECORDS and not self._index.ids:
                 request_snapshot()
-            self._apply({record.key.sort: record.data for record in batch})
+            self._apply_stored({record.key.sort: record for record in batch})
             self._tail += len(batch)
 
     def record_entry(self, entry: LogEntry, written: Mapping[Address, Json | None]) -> None:
@@ -85,7 +88,7 @@ class Replica:
         for ids in batched(sorted(self._unread), _BATCH_RECORDS):
             keys = {id: record_key(self._project_id, self._indexer.collection, id) for id in ids}
             found = read_changed(self._records, {key: self._unread[id] for id, key in keys.items()})
-            self._apply({id: found[key].data if key in found else None for id, key in keys.items()})
+            self._apply_stored({id: found.get(key) for id, key in keys.items()})
             for id in ids:
                 del self._unread[id]
         return self._index
@@ -99,7 +102,14 @@ class Replica:
     def mark_snapshot_saved(self) -> None:
         self._tail, self._holds_erased = 0, False
 
+    def _apply_stored(self, records: Mapping[str, Record | None]) -> None:
+        self._apply(
+            {id: None if not record or record.lost else record.data for id, record in records.items()}
+        )
+        self.lost |= {id for id, record in records.items() if record and record.lost}
+
     def _apply(self, changes: Mapping[str, Json | None]) -> None:
+        self.lost -= changes.keys()
         present = {id: data for id, data in changes.items() if data is not None}
         self._index.update(
             list(self._indexer.documents(self._blobs, self._project_id, present)), removed=changes

@@ -46,6 +46,12 @@ class Transaction:
         self.prefetch(addresses)
         return {address[1]: data for address in addresses if (data := self._current(address)) is not None}
 
+    def is_lost(self, collection: str, id: str) -> bool:
+        """Such a record reads as missing. It can be replaced or deleted."""
+        self.prefetch([(collection, id)])
+        record = self._read[collection, id]
+        return bool(record and record.lost) and (collection, id) not in self.written
+
     def put(self, collection: str, id: str, data: Json) -> None:
         self.written[collection, id] = data
 
@@ -76,7 +82,7 @@ class Transaction:
         if address in self.written:
             return self.written[address]
         record = self._read[address]
-        return record.data if record else None
+        return record.data if record and not record.lost else None
 
     def _write(self, address: Address) -> Write:
         expect = version_of(self._read[address]) if address in self._read else ANY

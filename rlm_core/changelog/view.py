@@ -2,18 +2,19 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
-from rlm_core.changelog.commit import Commit
+from rlm_core import limits
+from rlm_core.changelog.commit import Commit, too_many_writers
 from rlm_core.changelog.log import Log, LogEntry
 from rlm_core.changelog.replica import Indexer, Replica, snapshot_key
 from rlm_core.changelog.transaction import Address, Transaction, record_key
 from rlm_core.search.index import Index
 from rlm_core.search.snapshot import save_snapshot
-from rlm_core.storage.port import BlobStore, RecordStore
+from rlm_core.storage.port import BlobStore, LostRecord, Record, RecordStore
 from rlm_core.text import Json
 
 T = TypeVar("T")
@@ -53,21 +54,38 @@ class LogView:
             self.advance(entry, {})
 
     def get(self, collection: str, id: str) -> Json | None:
-        record = self._records.get(record_key(self.id, collection, id))
-        return record.data if record else None
+        """Here and below, a lost record reads as missing, so that it doesn't block the rest."""
+        with suppress(LostRecord):
+            record = self._records.get(record_key(self.id, collection, id))
+            return record.data if record else None
+        return None
 
     def get_many(self, collection: str, ids: Iterable[str]) -> dict[str, Json]:
         """The records that exist, in the order asked for."""
-        keys = [record_key(self.id, collection, id) for id in ids]
-        found = self._records.get_many(keys)
-        return {key.sort: found[key].data for key in keys if key in found}
+        return {id: data for (_, id), data in get_across(collection, [(self, id) for id in ids]).items()}
 
     def range(
         self, collection: str, *, prefix: str = "", after: str | None = None, limit: int | None = None
     ) -> Iterator[tuple[str, Json]]:
+        while limit != 0:
+            lost = 0
+            for record in self.raw_range(collection, prefix=prefix, after=after, limit=limit):
+                after, lost = record.key.sort, lost + record.lost
+                if not record.lost:
+                    yield record.key.sort, record.data
+            limit = lost if limit else 0
+
+    def raw_range(
+        self, collection: str, *, prefix: str = "", after: str | None = None, limit: int | None = None
+    ) -> Iterator[Record]:
+        """With the lost records too."""
         partition = record_key(self.id, collection, "").partition
-        for record in self._records.range(partition, prefix=prefix, after=after, limit=limit):
-            yield record.key.sort, record.data
+        return self._records.range(partition, prefix=prefix, after=after, limit=limit)
+
+    def is_lost(self, collection: str, id: str) -> bool:
+        return any(
+            record.lost for record in self._records.get_many([record_key(self.id, collection, id)]).values()
+        )
 
     @contextmanager
     def index(self, indexer: Indexer) -> Iterator[Index]:
@@ -84,8 +102,9 @@ class LogView:
             with self._state:
                 head, replica = self.head, self._replica(indexer)
                 arrays = replica.index().to_arrays()
+                position = {"seq": head.seq, "commit": head.commit, "lost": sorted(replica.lost)}
                 replica.mark_snapshot_saved()
-            save_snapshot(self.blobs, key, arrays, indexer.version, {"seq": head.seq, "commit": head.commit})
+            save_snapshot(self.blobs, key, arrays, indexer.version, position)
             # If a purge overtook us, we have just put its text back.
             self.refresh()
             if self._last_erasure <= head.seq and not self.head.closed:
@@ -98,8 +117,12 @@ class LogView:
         Taking the log's next number proves that nothing changed since `head`. A writer that loses the race
         catches up and runs `plan` again, so a plan must have no effects beyond its transaction.
         """
-        with self._writing:
+        if not self._writing.acquire(timeout=limits.COMMIT_SECONDS):
+            raise too_many_writers()
+        try:
             return Commit(self._records, self, author, plan, even_if_closed).run()
+        finally:
+            self._writing.release()
 
     def commits_seen(self) -> list[str]:
         with self._state:
@@ -123,3 +146,13 @@ class LogView:
                 self._last_erasure = entry.seq
             self._recent_commits.append(entry.commit)
             self.head = entry
+
+
+View = TypeVar("View", bound=LogView)
+
+
+def get_across(collection: str, wanted: Sequence[tuple[View, str]]) -> dict[tuple[View, str], Json]:
+    """Records of several logs in one request. Those that exist, in the order asked for."""
+    keys = {(view, id): record_key(view.id, collection, id) for view, id in wanted}
+    found = wanted[0][0]._records.get_many(keys.values()) if wanted else {}
+    return {place: found[key].data for place, key in keys.items() if key in found and not found[key].lost}

@@ -76,6 +76,10 @@ def main(ctx: click.Context, env_file: Path | None) -> None:
                 "Serving MCP on stdio. Press Ctrl+D to stop; `rlm --help` lists the commands.", err=True
             )
         serve_stdio(load_settings(), client_pid)
+    else:
+        from rlm_core.access.client_name import called_by
+
+        ctx.with_resource(called_by("rlm"))
 
 
 def _add_commands() -> None:

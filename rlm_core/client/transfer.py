@@ -161,6 +161,8 @@ def export_to(
         for line in spool.text(run.project_ids, None if caller["on_team"] else caller["member"]):
             output.write(line.encode() + b"\n")
         report: Json = {"counts": dict(spool.counts), "settled": settled}
+        if run.lost:
+            report["lost"] = sorted(run.lost)
         return report | ({"personal_counts": dict(spool.personal_counts)} if spool.personal_counts else {})
 
 
@@ -171,6 +173,8 @@ class _Export:
         self, backend: Backend, spool: Spool, project: str | None, personal: bool, progress: Progress | None
     ) -> None:
         self.project_ids: list[str] = []
+        # The ids of records that were left out, because their blobs are missing.
+        self.lost: set[str] = set()
         self._backend = backend
         self._spool = spool
         self._project = project
@@ -229,6 +233,7 @@ class _Export:
             "export_records", {"project_id": project_id, "collection": collection, "version": VERSION} | which
         )
         self._spool.put(project_id, collection, page["records"])
+        self.lost.update(page.get("lost", []))
         self._records += len(page["records"])
         if self._progress:
             self._progress("Exporting", self._records, 0)

@@ -41,11 +41,14 @@ def bounded(result: Json, render: Callable[[Json], str] = to_json) -> tuple[Json
         name = max(result, key=lambda name: len(to_json(result[name])))
         before = result[name]
         result[name] = _smaller(before, excess)
-        for counter in ("count", "total"):
-            if isinstance(before, list) and result.get(counter) == len(before):
-                result[counter] = len(result[name])
+        advice = _HOW_TO_GET_THE_REST
+        if isinstance(before, list) and "offset" in result:
+            result["next_offset"] = result["offset"] + len(result[name])
+            advice = "For the rest, call again with next_offset as offset."
+        elif isinstance(before, list):
+            result |= {key: len(result[name]) for key in ("count", "total") if result.get(key) == len(before)}
         cut[name] = None
-        message = f"Cut to fit {limits.RESULT_CHARS:,} characters: {', '.join(cut)}. {_HOW_TO_GET_THE_REST}"
+        message = f"Cut to fit {limits.RESULT_CHARS:,} characters: {', '.join(cut)}. {advice}"
         result |= {"truncated": True, "truncation_message": message}
         text = render(result)
     return result, text

@@ -81,10 +81,10 @@ def _clearing_stray_blobs(store: RecordStore, view: ProjectView) -> Iterator[Non
 
 def delete_all(view: ProjectView, author: str, collection: str, prefix: str = "") -> None:
     def plan(ids: list[str], tx: Transaction) -> None:
-        for id in tx.get_many(collection, ids):
+        for id in [*tx.get_many(collection, ids), *filter(partial(tx.is_lost, collection), ids)]:
             tx.delete(collection, id)
 
-    for ids in batched([id for id, _ in view.range(collection, prefix=prefix)], _BATCH):
+    for ids in batched([record.key.sort for record in view.raw_range(collection, prefix=prefix)], _BATCH):
         view.commit(author, partial(plan, ids), even_if_closed=True)
 
 

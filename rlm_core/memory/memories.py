@@ -13,6 +13,7 @@ from rlm_core.memory import records, vectors
 from rlm_core.memory.erasure import erase
 from rlm_core.memory.index_fields import INDEXER, has_type, tagged
 from rlm_core.memory.lifecycle import set_link, set_status
+from rlm_core.memory.lost import replace_if_lost
 from rlm_core.memory.model import (
     INDEX_RUN_TITLE,
     MEMORIES,
@@ -189,6 +190,7 @@ class Memories:
     def purge(self, caller: Caller, memory_id: str) -> None:
         view = self.project_for_writing(caller, memory_id)
         caller.require("writer" if is_personal(view.id) else "admin")
+        replace_if_lost(view, caller.member, memory_id)
         memory = records.load(view, memory_id)
         self._erase_traces(view, caller.member, memory)
         # No digest draws on a personal memory.

@@ -10,7 +10,7 @@ from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import InvalidInput, NotFound
 from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, Status, is_counted, version_id
 from rlm_core.projects.view import ProjectView
-from rlm_core.storage.port import Key, Put
+from rlm_core.storage.port import Key, LostRecord, Put
 from rlm_core.text import Json, shorten
 
 
@@ -33,6 +33,11 @@ def load_many(source: ProjectView | Transaction, ids: Iterable[str]) -> list[Mem
 
 def load(source: ProjectView | Transaction, memory_id: str) -> Memory:
     if not (found := load_many(source, [memory_id])):
+        if source.is_lost(MEMORIES, memory_id):
+            raise LostRecord(
+                f"The blob that holds {memory_id} is missing or damaged.",
+                "`rlm doctor` names it, to be restored. Or an admin can purge the memory.",
+            )
         raise unknown_memory(memory_id, " in this project")
     return found[0]
 

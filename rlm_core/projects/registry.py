@@ -5,7 +5,7 @@ import secrets
 import shlex
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from rlm_core import limits
@@ -29,7 +29,8 @@ from rlm_core.storage.port import ABSENT, BlobStore, Delete, Key, Put, RecordSto
 from rlm_core.text import shorten
 
 DIRECTORY = "projects"
-_VIEWS_KEPT = 256
+# Enough for a search of all projects to find each one loaded. Their indexes have a limit of their own.
+_VIEWS_KEPT = 2000
 # Agents in CI and in the cloud get a new folder for every run, which would use up the aliases.
 _FOLDERS_KEPT = 100
 
@@ -76,12 +77,22 @@ class Projects:
     def global_view(self) -> ProjectView:
         return self.view(GLOBAL_ID)
 
+    def viewer(self, project_ids: Iterable[str]) -> Callable[[str], ProjectView]:
+        """Like `view`, for many projects now. One request finds which of 100 loaded ones have not changed."""
+        with self._lock:
+            loaded = [self._views[id] for id in project_ids if id in self._views]
+        following = {view.log.key_after(view.head.seq): view for view in loaded}
+        moved_on = self._records.get_many(following)
+        current = {view.id: view for key, view in following.items() if key not in moved_on}
+        return lambda project_id: current.get(project_id) or self.view(project_id)
+
+    def visible_ids(self, caller: Caller) -> list[str]:
+        return [record.key.sort for record in self._records.range(DIRECTORY) if caller.sees(record.key.sort)]
+
     def visible_to(self, caller: Caller) -> list[Project]:
-        ids = [record.key.sort for record in self._records.range(DIRECTORY) if caller.sees(record.key.sort)]
-        found = self._records.get_many(record_key(id, *ABOUT) for id in ids)
-        return sorted(
-            (Project.model_validate(record.data) for record in found.values()), key=lambda p: p.name
-        )
+        found = self._records.get_many(record_key(id, *ABOUT) for id in self.visible_ids(caller))
+        projects = (Project.model_validate(record.data) for record in found.values() if not record.lost)
+        return sorted(projects, key=lambda project: project.name)
 
     def find(self, caller: Caller, locator: Locator) -> ProjectView | None:
         if not (aliases := locator.aliases(caller.member)):

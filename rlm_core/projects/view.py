@@ -9,7 +9,8 @@ from rlm_core.changelog.view import LogView, RequestSnapshot
 from rlm_core.embedding.loader import Embeddings
 from rlm_core.errors import NotFound
 from rlm_core.projects.project import ABOUT, Project
-from rlm_core.storage.port import BlobStore, RecordStore
+from rlm_core.storage.overflow import blob_of
+from rlm_core.storage.port import BlobStore, LostRecord, RecordStore
 from rlm_core.text import Json
 
 
@@ -51,6 +52,8 @@ class ProjectView(LogView):
                         "Call rlm_list_projects.",
                         cli_advice="Run `rlm project`.",
                     )
+                if record.lost:
+                    raise LostRecord(f"The blob {blob_of(record)} is missing or damaged.", "Restore it.")
                 self._project = Project.model_validate(record.data)
             return self._project
 

@@ -1,87 +1,95 @@
 """Tries each part of the setup for real. An error's own message says how to fix it."""
 
 import difflib
-import io
 import os
 import secrets
+import shutil
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 from importlib import metadata
-from typing import Literal, NamedTuple
+from pathlib import Path
+
+import httpx2
 
 from rlm_core import clock, limits
 from rlm_core.app import App
 from rlm_core.client.backend import Backend, open_backend
+from rlm_core.client.network import proxy_for
 from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Request, user
-from rlm_core.errors import RlmError, Unauthenticated, Unavailable
+from rlm_core.errors import NotFound, RlmError, Unauthenticated, Unavailable
 from rlm_core.jobs.threads import Background
 from rlm_core.kernels.factory import open_launcher
-from rlm_core.kernels.port import Source, SubCall, SubReply
+from rlm_core.queries.checks import try_kernel
+from rlm_core.scanner.checkout import inspect_checkout
 from rlm_core.settings import Settings
+from rlm_core.setup.check import Check, failed, tried
 from rlm_core.setup.client_config import is_loopback
+from rlm_core.setup.lost_records import check_blobs
 from rlm_core.setup.predecessors import findings
+from rlm_core.storage.factory import DATABASE_FILE
 from rlm_core.storage.port import Delete, Key, Put, read_blob
+from rlm_core.storage.sqlite import SqliteRecords
 from rlm_core.text import Json
 
 _SECONDS = 60
 _QUESTION = "Reply with the word OK."
-_CODE, _OUTPUT = "6 * 7", "42"
 _NO_MODEL = "None is set, so deep queries are off. Everything else works."
 
 
-class Check(NamedTuple):
-    name: str
-    # Only `failed` makes the setup unhealthy.
-    status: Literal["ok", "failed", "notice", "skipped"]
-    detail: str
-    fix: str | None = None
-
-
-def examine(load_settings: Callable[[], Settings]) -> Iterator[Check]:
+def examine(load_settings: Callable[[], Settings], *, drop_lost: bool = False) -> Iterator[Check]:
     try:
         settings = load_settings()
     except RlmError as error:
-        yield _failed("settings", error)
+        yield failed("settings", error)
         return
     yield from _misspelt_settings()
-    yield from (_team_endpoint if settings.url else _this_machine)(settings)
+    yield from _git()
+    yield from (_team_endpoint if settings.url else _this_machine)(settings, drop_lost)
     yield from (Check("moving", "notice", *finding) for finding in findings(settings))
-
-
-def _tried(name: str, attempt: Callable[[], str]) -> Check:
-    try:
-        return Check(name, "ok", attempt())
-    except RlmError as error:
-        return _failed(name, error)
-
-
-def _failed(name: str, error: RlmError) -> Check:
-    return Check(name, "failed", error.problem, error.cli_advice or error.advice or None)
 
 
 def _misspelt_settings() -> Iterator[Check]:
     known = [f"RLM_{field.upper()}" for field in Settings.model_fields]
     for name in sorted(os.environ.keys() - known):
-        if name.startswith("RLM_") and (nearest := difflib.get_close_matches(name, known, 1, 0.85)):
+        spelt = name.upper()
+        if spelt.startswith("RLM_") and (nearest := difflib.get_close_matches(spelt, known, 1, 0.85)):
             yield Check("settings", "notice", f"{name} is not a setting.", f"Did you mean {nearest[0]}?")
 
 
-def _this_machine(settings: Settings) -> Iterator[Check]:
-    yield _tried("storage", partial(_try_storage, settings))
+def _git() -> Iterator[Check]:
+    """Says nothing unless something is wrong. Without git's word, a checkout looks like another project."""
+    here = Path.cwd()
+    if not shutil.which("git"):
+        if any((folder / ".git").exists() for folder in (here, *here.parents)):
+            yield Check(
+                "git", "failed", "This is a git checkout, but git is not on the PATH.", "Install git."
+            )
+        return
+    try:
+        inspect_checkout(here)
+    except RlmError as error:
+        yield failed("git", error)
+
+
+def _this_machine(settings: Settings, drop_lost: bool) -> Iterator[Check]:
+    yield (storage := tried("storage", partial(_try_storage, settings)))
+    if storage.status == "ok":
+        with closing(open_backend(settings)) as backend:
+            yield from check_blobs(backend, drop_lost)
     yield Check("endpoint", "skipped", "RLM_URL is not set, so no team endpoint or token is used.")
     if settings.token:
         yield Check("token", "notice", "RLM_TOKEN is set without RLM_URL.", "Set RLM_URL to join your team.")
     if not settings.model:
         yield Check("model", "skipped", _NO_MODEL, "To add one, set RLM_MODEL=provider/model and its key.")
     for name in dict.fromkeys(filter(None, [settings.model, settings.model and settings.sub_model])):
-        yield _tried("model", partial(_try_model, settings, name))
+        yield tried("model", partial(_try_model, settings, name))
     if settings.sandbox == "off":
         yield Check("kernel", "skipped", "RLM_SANDBOX is off.")
     else:
-        yield _tried("kernel", partial(_try_kernel, settings))
+        yield tried("kernel", lambda: try_kernel(open_launcher(settings)))
 
 
 def _try_storage(settings: Settings) -> str:
@@ -94,6 +102,9 @@ def _try_storage(settings: Settings) -> str:
         read_back = records.get(key) and read_blob(blobs, blob) == probe.encode()
         records.commit([Delete(key)])
         blobs.delete(blob)
+    if not settings.table:
+        with closing(SqliteRecords(settings.home / DATABASE_FILE)) as database:
+            database.check_integrity()
     place = (
         f"the table {settings.table} and the bucket {settings.bucket}" if settings.table else settings.home
     )
@@ -120,41 +131,21 @@ def _try_model(settings: Settings, name: str) -> str:
     return f"{name} answered in {call.result().seconds:.1f} s.{unpriced}"
 
 
-class _NoHost:
-    def ask(self, calls: Sequence[SubCall]) -> list[SubReply]:
-        return [SubReply(error="This is only a check.") for _ in calls]
-
-    def cite(self, start: int, end: int) -> None:
-        pass
-
-
-def _try_kernel(settings: Settings) -> str:
-    launcher = open_launcher(settings)
-    with closing(launcher.start(Source(0, io.BytesIO))) as kernel:
-        cell = kernel.run(_CODE, _NoHost(), timeout_seconds=_SECONDS, output_chars=200)
-    _require_output(launcher.name, cell.error or cell.output)
-    exposed = (
-        "" if launcher.confined else " It isn't confined: a model's code can reach your files and network."
-    )
-    return f"{launcher.name} ran a line of code.{exposed}"
-
-
-def _require_output(kernel: str, output: str) -> None:
-    if output.strip() != _OUTPUT:
-        raise Unavailable(f"{kernel} gave {output[:200]!r} for {_CODE}.", "Try another RLM_SANDBOX.")
-
-
-def _team_endpoint(settings: Settings) -> Iterator[Check]:
+def _team_endpoint(settings: Settings, drop_lost: bool) -> Iterator[Check]:
     try:
         with closing(open_backend(settings)) as backend:
+            if proxy := proxy_for(httpx2.URL(settings.url or "")):
+                fix = "To go straight there, add the endpoint's host to NO_PROXY."
+                yield Check("proxy", "notice", f"Calls go through the proxy {proxy}.", fix)
             server = backend.call("describe_server", {})
             yield from _reached(settings, server)
             yield from _through(backend, server)
+            yield from check_blobs(backend, drop_lost)
     except Unauthenticated as error:
         yield Check("endpoint", "ok", f"{settings.url} answers.")
-        yield _failed("token", error)
+        yield failed("token", error)
     except RlmError as error:
-        yield _failed("token" if error.argument == "RLM_TOKEN" else "endpoint", error)
+        yield failed("token" if error.argument == "RLM_TOKEN" else "endpoint", error)
 
 
 def _reached(settings: Settings, server: Json) -> Iterator[Check]:
@@ -175,36 +166,32 @@ def _reached(settings: Settings, server: Json) -> Iterator[Check]:
 
 
 def _through(backend: Backend, server: Json) -> Iterator[Check]:
-    """The model and the kernel are tried by real jobs, which also proves the queue and the worker."""
+    """The model and the kernel are tried by a real job, which also proves the queue and the worker."""
 
     def storage() -> str:
         total = backend.call("rlm_list_projects", {})["total"]
         return f"Read the endpoint's {server['storage']} storage. Projects that you can use: {total}."
 
-    def model() -> str:
-        asked = {"question": _QUESTION, "context": "This is a check by rlm doctor."}
-        _job_result(backend, "ask_question", asked)
-        return f"{server['model']} answered through the endpoint."
-
-    def kernel() -> str:
-        result = _job_result(backend, "python_exec", {"code": _CODE, "kernel": "rlm-doctor"})
-        _require_output(server["kernel"], result.get("error") or result.get("output", ""))
-        return f"{server['kernel']} ran a line of code at the endpoint."
-
-    yield _tried("storage", storage)
-    for name, attempt in (("model", model), ("kernel", kernel)):
-        if server[name] in (None, "off"):
+    yield tried("storage", storage)
+    wanted = [name for name in ("model", "kernel") if server[name] not in (None, "off")]
+    for name in ("model", "kernel"):
+        if name not in wanted:
             yield Check(name, "skipped", _NO_MODEL if name == "model" else "The endpoint runs no code.")
         elif server["caller"]["role"] == "reader":
             yield Check(name, "skipped", f"It is {server[name]}. A reader's token can't try it.")
-        elif (check := _tried(name, attempt)).status == "failed":
-            yield check._replace(fix=f"On the endpoint: {check.fix or 'read its log.'}")
-        else:
-            yield check
+    if wanted and server["caller"]["role"] != "reader":
+        try:
+            for check in _job_result(backend, "check_server")["checks"]:
+                fix = check["fix"] and f"On the endpoint: {check['fix']}"
+                yield Check(check["name"].removeprefix("sub_"), check["status"], check["detail"], fix)
+        except NotFound:
+            yield from (Check(name, "skipped", "This endpoint is too old to try it.") for name in wanted)
+        except RlmError as error:
+            yield from (failed(name, error) for name in wanted)
 
 
-def _job_result(backend: Backend, operation: str, arguments: Json) -> Json:
-    result = backend.call(operation, arguments)
+def _job_result(backend: Backend, operation: str) -> Json:
+    result = backend.call(operation, {})
     for _ in range(_SECONDS // limits.JOB_WAIT_SECONDS - 1):
         if result["status"] in ("queued", "running"):
             result = backend.call("rlm_job", {"job_id": result["job_id"]})

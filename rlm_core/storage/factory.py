@@ -5,6 +5,8 @@ from rlm_core.settings import Settings
 from rlm_core.storage.overflow import OverflowRecords
 from rlm_core.storage.port import BlobStore, RecordStore
 
+DATABASE_FILE = "records.db"
+
 
 def open_storage(settings: Settings) -> tuple[RecordStore, BlobStore]:
     if settings.table and settings.bucket:
@@ -30,4 +32,4 @@ def _embedded(settings: Settings) -> tuple[RecordStore, BlobStore]:
     except OSError as error:
         advice = "Set RLM_HOME to a folder that you can write."
         raise Unavailable(f"Can't make the data folder {settings.home}: {error.strerror}.", advice) from None
-    return SqliteRecords(settings.home / "records.db"), FolderBlobs(settings.home / "blobs")
+    return SqliteRecords(settings.home / DATABASE_FILE), FolderBlobs(settings.home / "blobs")

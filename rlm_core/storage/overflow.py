@@ -6,14 +6,27 @@ So no caller has to think about DynamoDB's limits, and both stores hold the same
 import base64
 import hashlib
 import json
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from rlm_core import limits
 from rlm_core.errors import Conflict, Unavailable
-from rlm_core.storage.port import BlobStore, Check, Key, Put, Record, RecordStore, Write, read_blob
+from rlm_core.storage.port import (
+    BlobStore,
+    Check,
+    Key,
+    LostRecord,
+    Put,
+    Record,
+    RecordStore,
+    Write,
+    read_blob,
+)
 from rlm_core.text import to_json
+
+logger = logging.getLogger(__name__)
 
 # A version's last character says where the data is, so a write knows what it replaces without a read.
 _FOLDERS = {"+": "records", "~": "transient/records"}
@@ -25,9 +38,12 @@ class OverflowRecords:
     def __init__(self, records: RecordStore, blobs: BlobStore) -> None:
         self._records = records
         self._blobs = blobs
+        self._reported: set[str] = set()
 
     def get(self, key: Key) -> Record | None:
-        return self._whole(self._records.get(key))
+        if (record := self._whole(self._records.get(key))) and record.lost:
+            raise _lost(record)
+        return record
 
     def get_many(self, keys: Iterable[Key]) -> dict[Key, Record]:
         found = map(self._whole, self._records.get_many(keys).values())
@@ -87,20 +103,34 @@ class OverflowRecords:
                 self._blobs.delete(_blob_key(put.key, put.version))
 
     def _whole(self, record: Record | None) -> Record | None:
-        while record and (blob_key := _blob_key(record.key, record.version)):
-            if (body := read_blob(self._blobs, blob_key)) is not None:
-                return record._replace(data=json.loads(body))
-            # A writer replaced the record between our two reads.
+        while record and (blob_key := blob_of(record)):
+            with suppress(ValueError):
+                return record._replace(data=json.loads(read_blob(self._blobs, blob_key) or b""))
+            # A writer may have replaced the record between our two reads.
             newer = self._records.get(record.key)
             if newer and newer.version == record.version:
-                raise Unavailable(f"The blob {blob_key} is missing.", "Restore it from a backup.")
+                # One that expires belongs to a single job, which can't go on without it.
+                if record.version.endswith("~"):
+                    raise _lost(record)
+                if blob_key not in self._reported:
+                    self._reported.add(blob_key)
+                    logger.warning("%s", _lost(record))
+                return record._replace(lost=True)
             record = newer
         return record
+
+
+def _lost(record: Record) -> LostRecord:
+    return LostRecord(f"The blob {blob_of(record)} is missing or damaged.", "Run `rlm doctor`.")
 
 
 def blob_prefix(partition: str, folder: str = "records") -> str:
     """Where the data of a partition's large records lies, with any copies that a crash left behind."""
     return f"{folder}/{_hashed(partition)}-"
+
+
+def blob_of(record: Record) -> str:
+    return _blob_key(record.key, record.version)
 
 
 def sort_key_of(blob_key: str) -> str | None:

@@ -5,11 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO, Final, NamedTuple, Protocol
 
+from rlm_core.errors import Unavailable
 from rlm_core.text import Json
 
 # What a write may expect in place of a version.
 ABSENT: Final = ""
 ANY: Final = "*"
+
+
+class LostRecord(Unavailable):
+    """The blob that held a record's data is missing or damaged."""
 
 
 class Key(NamedTuple):
@@ -22,6 +27,8 @@ class Record(NamedTuple):
     # Opaque and never reused, so a record that was deleted and made again is not mistaken for the old one.
     version: str
     data: Json
+    # Its data was in a blob that is missing or damaged, and is empty here. `get` raises instead.
+    lost: bool = False
 
 
 @dataclass(frozen=True)

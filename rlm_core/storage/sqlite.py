@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
@@ -37,15 +37,16 @@ class SqliteRecords:
             self._db = sqlite3.connect(
                 path, timeout=limits.COMMIT_SECONDS, isolation_level=None, check_same_thread=False
             )
-            # Switching to WAL ignores the busy timeout, and two agents may well start together.
-            Retrying(
-                retry=retry_if_exception(
-                    lambda error: getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-                ),
-                wait=wait_random(0, 0.05),
-                stop=stop_after_delay(limits.COMMIT_SECONDS),
-                reraise=True,
-            )(self._db.executescript, _SCHEMA)
+            with ExitStack() as on_failure:
+                on_failure.callback(self._db.close)
+                # Switching to WAL ignores the busy timeout, and two agents may well start together.
+                Retrying(
+                    retry=retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
+                    wait=wait_random(0, 0.05),
+                    stop=stop_after_delay(limits.COMMIT_SECONDS),
+                    reraise=True,
+                )(self._db.executescript, _SCHEMA)
+                on_failure.pop_all()
 
     def get(self, key: Key) -> Record | None:
         return self.get_many([key]).get(key)
@@ -97,6 +98,13 @@ class SqliteRecords:
             # Deleted text lingers in the write-ahead log until this.
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def check_integrity(self) -> None:
+        """Reads the whole file, and so finds damage where no call has looked yet."""
+        with self._exclusively():
+            [verdict] = self._db.execute("PRAGMA integrity_check(1)").fetchone()
+        if verdict != "ok":
+            raise _damaged(self._path, verdict.splitlines()[-1])
+
     def close(self) -> None:
         with self._exclusively():
             self._db.close()
@@ -118,13 +126,40 @@ class SqliteRecords:
         query = f"SELECT sort, version, data FROM records WHERE {_LIVE} AND {clause}"
         with self._exclusively():
             rows = self._db.execute(query, [partition, clock.now(), *values]).fetchall()
-        return [Record(Key(partition, sort), version, json.loads(data)) for sort, version, data in rows]
+            return [Record(Key(partition, sort), version, json.loads(data)) for sort, version, data in rows]
 
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
         with self._lock:
             try:
                 yield
+            except json.JSONDecodeError as error:
+                raise _damaged(self._path, "a record is not JSON") from error
             except sqlite3.Error as error:
-                advice = "Check the disk's free space and the file's permissions."
-                raise Unavailable(f"Can't use {self._path}: {error}.", advice) from error
+                raise _explained(self._path, error) from error
+
+
+def _code(error: BaseException) -> int:
+    """The primary result code, without the extended one's detail."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _explained(path: Path, error: sqlite3.Error) -> Unavailable:
+    # Python's own error for text that isn't UTF-8 has no code, and quotes the record.
+    if isinstance(error, sqlite3.OperationalError) and not _code(error):
+        return _damaged(path, "a record is not text")
+    if _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return _damaged(path, str(error))
+    advice = {
+        sqlite3.SQLITE_BUSY: "Another program has kept it locked. Close that, and try again.",
+        sqlite3.SQLITE_FULL: "Free some space on its disk.",
+        sqlite3.SQLITE_READONLY: "Check the permissions of the file and its folder.",
+    }.get(_code(error), "Check the disk's free space and the file's permissions.")
+    return Unavailable(f"Can't use {path}: {error}.", advice)
+
+
+def _damaged(path: Path, cause: str) -> Unavailable:
+    return Unavailable(
+        f"The database {path} is damaged: {cause}.",
+        "Stop rlm, move its folder aside, and restore a backup or `rlm import` your last export.",
+    )

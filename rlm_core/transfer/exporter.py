@@ -37,9 +37,14 @@ class Exporter:
 
     def page(self, collection: str, after: str | None, ids: Sequence[str] | None) -> Json:
         """Records as [id, lines]: those after an id, or the first few of `ids`. A gone one has no lines."""
-        stored: Iterable[_Stored] = self._view.range(
-            collection, after=after, limit=limits.TRANSFER_PAGE_LINES
-        )
+        lost: list[str] = []
+
+        def in_order() -> Iterator[_Stored]:
+            for record in self._view.raw_range(collection, after=after, limit=limits.TRANSFER_PAGE_LINES):
+                lost.extend([record.key.sort] * record.lost)
+                yield record.key.sort, record.data
+
+        stored: Iterable[_Stored] = in_order()
         if ids is not None:
             stored = ((id, self._view.get(collection, id)) for id in ids)
         if collection == FILES:
@@ -47,7 +52,7 @@ class Exporter:
         records = ((id, list(self._lines(collection, id, data)) if data else []) for id, data in stored)
         if self._version == 1:
             records = ((id, list(map(format_1.downgraded, lines))) for id, lines in records)
-        return {"records": next(pages(records), [])}
+        return {"records": next(pages(records), []), "lost": lost}
 
     def changes(self, after: int | None) -> Json:
         """The ids changed since a place in the log, and the place that they lead up to."""

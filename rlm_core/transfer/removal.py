@@ -19,8 +19,8 @@ from rlm_core.projects.personal import PersonalLogs, directory_keys
 from rlm_core.projects.project import ABOUT, Project
 from rlm_core.projects.registry import DIRECTORY, Projects
 from rlm_core.projects.view import ProjectView
-from rlm_core.storage.overflow import blob_prefix
-from rlm_core.storage.port import BlobStore, Delete, Key
+from rlm_core.storage.overflow import blob_of, blob_prefix
+from rlm_core.storage.port import BlobStore, Delete, Key, LostRecord
 from rlm_core.text import Json
 from rlm_core.transfer.id_mapping import ALIASES_PER_COMMIT
 
@@ -64,8 +64,9 @@ def delete_log(projects: Projects, blobs: BlobStore, caller: Caller, view: Proje
     close(view, caller.member, None)
     for collection in MEMORIES_LAST:
         # A memory goes together with its location record.
-        for batch in until_empty(view, collection.name, (limits.COMMIT_RECORDS - 1) // 2):
-            remove(view, caller.member, collection, list(batch), with_locations=collection.name == MEMORIES)
+        size = (limits.COMMIT_RECORDS - 1) // 2
+        while ids := [record.key.sort for record in view.raw_range(collection.name, limit=size)]:
+            remove(view, caller.member, collection, ids, with_locations=collection.name == MEMORIES)
             yield
     yield from delete_derived(projects, blobs, view, caller.member)
     for aliases in alias_batches(view.project)[:-1]:
@@ -87,6 +88,11 @@ def until_empty(view: ProjectView, collection: str, size: int) -> Iterator[dict[
     """A collection's first few records, again and again. The caller removes each batch."""
     while batch := dict(view.range(collection, limit=size)):
         yield batch
+    for record in view.raw_range(collection, limit=1):
+        raise LostRecord(
+            f"The blob {blob_of(record)} is missing or damaged, so its record can't be moved.",
+            "Restore it, or run `rlm doctor --drop-lost`. Then run this again.",
+        )
 
 
 def remove(
@@ -96,12 +102,13 @@ def remove(
 
 
 def _remove(collection: Collection, ids: list[str], with_locations: bool, tx: Transaction) -> None:
-    for id, data in tx.get_many(collection.name, ids).items():
+    found = tx.get_many(collection.name, ids)
+    for id in (id for id in ids if id in found or tx.is_lost(collection.name, id)):
         tx.delete(collection.name, id)
         if with_locations:
             tx.also(Delete(location_key(id)))
         if collection.counts:
-            tx.totals[collection.name] -= collection.counts(data)
+            tx.totals[collection.name] -= collection.counts(found[id]) if id in found else 1
 
 
 def delete_derived(projects: Projects, blobs: BlobStore, view: ProjectView, author: str) -> Steps:

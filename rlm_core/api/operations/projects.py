@@ -21,7 +21,7 @@ from rlm_core.api.arguments import (
 from rlm_core.api.operation import operation
 from rlm_core.api.results import projects as results
 from rlm_core.app import App
-from rlm_core.changelog.log import Log, LogEntry
+from rlm_core.changelog.log import LogEntry
 from rlm_core.errors import InvalidInput
 from rlm_core.memory import search
 from rlm_core.projects import aliases
@@ -115,18 +115,24 @@ def rlm_status(app: App, caller: Caller, args: Status) -> results.Status | resul
     }
 
 
+class ListProjects(Arguments):
+    offset: Offset = 0
+
+
 @operation("reader", "memory")
-def rlm_list_projects(app: App, caller: Caller, args: Arguments) -> results.ProjectList:
+def rlm_list_projects(app: App, caller: Caller, args: ListProjects) -> results.ProjectList:
     """The projects that you can use, the most recently changed first."""
+    visible = app.projects.visible_to(caller)
+    view = app.projects.viewer(project.id for project in visible)
     with ThreadPoolExecutor(8) as pool:
-        projects = list(
-            pool.map(
-                lambda project: _overview(caller, project, Log(app.records, project.id).head()),
-                app.projects.visible_to(caller),
-            )
-        )
+        projects = list(pool.map(lambda project: _overview(caller, project, view(project.id).head), visible))
     projects.sort(key=lambda project: project["last_accessed"], reverse=True)
-    return {"total": len(projects), "projects_directory": _storage_path(app, caller), "projects": projects}
+    return {
+        "total": len(projects),
+        "offset": args.offset,
+        "projects_directory": _storage_path(app, caller),
+        "projects": projects[args.offset :],
+    }
 
 
 @operation("reader")

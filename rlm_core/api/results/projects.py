@@ -1,6 +1,6 @@
 """Results of the tools about projects as a whole."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Overview(TypedDict):
@@ -44,5 +44,8 @@ class NoProject(TypedDict):
 
 class ProjectList(TypedDict):
     total: int
+    offset: int
+    # Where an MCP result that was cut to fit goes on.
+    next_offset: NotRequired[int]
     projects_directory: str
     projects: list[Overview]

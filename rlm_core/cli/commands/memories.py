@@ -2,7 +2,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from rlm_core.cli.common import connect, json_option, project_option
+from rlm_core.cli.common import connect, json_option, project_option, read_text
 from rlm_core.cli.output import error_text, note, print_json, print_table, print_text
 
 # Spelt out, because importing the model would slow --help. A test holds the two together.
@@ -103,11 +103,11 @@ def remember(
       git show -s | rlm remember "Why retries are capped" --content -
     """
     from rlm_core.client.memories import title_and_summary
-    from rlm_core.text import decode
+    from rlm_core.limits import CONTENT_CHARS
 
     arguments = {
         **title_and_summary(title, summary),
-        "content": content and decode(content.read()),
+        "content": content and read_text(content, CONTENT_CHARS),
         "fact_type": kind,
         "files": _from_here(files),
         "supersedes": supersedes,
@@ -168,11 +168,11 @@ def edit(
       rlm edit mem_4677696da82cd4c3
     """
     from rlm_core.client.memories import title_and_summary
-    from rlm_core.text import decode
+    from rlm_core.limits import CONTENT_CHARS
 
     changes = {
         # To the tool, an empty text means no change, and one space clears the details.
-        "content": content and (decode(content.read()) or " "),
+        "content": content and (read_text(content, CONTENT_CHARS) or " "),
         "files": _from_here(files) or None,
         "status": "active" if restore else None,
         **({"visibility": "team"} if share else {}),
@@ -224,9 +224,10 @@ def brief(project: str | None, chars: int, as_json: bool) -> None:
     """
     from rlm_core.client.memories import briefing
     from rlm_core.errors import InvalidInput, NotFound
+    from rlm_core.limits import BRIEF_SECONDS
 
     try:
-        tree = connect().call("get_summary_tree", {"project_name": project})
+        tree = connect(deadline_seconds=BRIEF_SECONDS).call("get_summary_tree", {"project_name": project})
     except (NotFound, InvalidInput) as error:
         if project or as_json:
             raise

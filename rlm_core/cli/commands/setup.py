@@ -68,8 +68,11 @@ def _print_for_appending(text: str) -> None:
 
 
 @click.command()
+@click.option(
+    "--drop-lost", is_flag=True, help="Delete for good the records whose blobs are missing. For admins."
+)
 @json_option
-def doctor(as_json: bool) -> None:
+def doctor(drop_lost: bool, as_json: bool) -> None:
     """Check the setup, and say how to fix it.
 
     It tries the storage, the endpoint and token, the model (one tiny call) and the kernel, and looks for
@@ -83,7 +86,7 @@ def doctor(as_json: bool) -> None:
     from rlm_core.setup.doctor import examine
 
     checks = []
-    for check in examine(load_settings):
+    for check in examine(load_settings, drop_lost=drop_lost):
         checks.append(check)
         if not as_json:
             status = click.style(f"{check.status:8}", fg=_COLOURS[check.status])
