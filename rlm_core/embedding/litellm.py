@@ -14,6 +14,8 @@ TIMEOUT_SECONDS = 5
 
 
 class LiteLlmEmbedder:
+    multilingual = True
+
     def __init__(self, name: str, api_base: str | None) -> None:
         self.model = f"litellm:{name}"
         self._name = name

@@ -11,6 +11,8 @@ from rlm_core.embedding.port import Vectors, unit_rows
 from rlm_core.errors import NotConfigured, Unavailable
 
 _MAX_TOKENS = 256
+# English models have 30,000 to 50,000 tokens, and multilingual ones 100,000 or more.
+_MULTILINGUAL_TOKENS = 80_000
 
 
 class OnnxEmbedder:
@@ -39,6 +41,7 @@ class OnnxEmbedder:
             )
             self._inputs = {each.name for each in self._session.get_inputs()}
             self._tokenizer = Tokenizer.from_buffer(vocabulary)
+            self.multilingual = self._tokenizer.get_vocab_size(False) > _MULTILINGUAL_TOKENS
             self._tokenizer.no_padding()
             self._tokenizer.enable_truncation(_MAX_TOKENS)
             self.embed(["."])

@@ -12,6 +12,10 @@ class Embedder(Protocol):
     def model(self) -> str:
         """Names the model. Vectors can be compared only if this is the same."""
 
+    @property
+    def multilingual(self) -> bool:
+        """Whether it reads other scripts than the Latin."""
+
     def embed(self, texts: Sequence[str]) -> Vectors:
         """A row of length 1 for each text. The end of a long text is ignored. Fails with an `RlmError`."""
 

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import get_args
 
+import numpy as np
+
 from rlm_core import clock, limits
-from rlm_core.memory.model import MEMORIES, Memory, MemoryType, Status
+from rlm_core.memory.model import MEMORIES, Kind, Memory, MemoryType, Status
 from rlm_core.search.index import Document, Index
+from rlm_core.search.literals import literals
 from rlm_core.search.segment import Array
 from rlm_core.search.words import text_terms
 from rlm_core.storage.port import BlobStore
@@ -26,7 +29,7 @@ _MONTHS = "January February March April May June July August September October N
 
 class MemoryIndexer:
     collection = MEMORIES
-    version = 4
+    version = 5
 
     def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         memories = map(Memory.model_validate, records.values())
@@ -43,10 +46,12 @@ def _document(memory: Memory) -> Document:
         "importance": memory.importance,
         "stale": bool(memory.stale_files),
         "work": memory.kind == "work",
+        "document": memory.kind == "document",
+        "branch": bool(memory.branch),
         # A vector of another text is out of date.
         "text": text_checksum(memory),
         "done": memory.task_status == "done",
-        "author": zlib.crc32(memory.author.encode()),
+        "author": author_number(memory.author),
         # Orders memories of the same instant alike in every process.
         "tie_break": zlib.crc32(memory.id.encode()),
         "created": clock.seconds_of(memory.created_at),
@@ -69,9 +74,10 @@ def searchable_terms(memory: Memory) -> dict[str, int]:
 
 def embedded_text(memory: Memory) -> str:
     """What a memory's vector is made from. A short memory often repeats its title."""
+    paths = " ".join(memory.paths[:3])
     said = memory.request or memory.summary
     title = "" if said.startswith(memory.title.rstrip("…")) else memory.title
-    parts = dict.fromkeys(filter(None, [title, memory.request, memory.summary, memory.content]))
+    parts = dict.fromkeys(filter(None, [title, memory.request, memory.summary, paths, memory.content]))
     return "\n".join(part[:EMBEDDED_CHARS] for part in parts)[:EMBEDDED_CHARS]
 
 
@@ -81,7 +87,12 @@ def text_checksum(memory: Memory) -> int:
 
 def _tags(memory: Memory) -> Iterator[str]:
     yield from (f"by:{memory.author}", f"by:{memory.updated_by}")
-    yield from (f"file:{path}" for path in memory.paths)
+    for path in memory.paths:
+        yield f"file:{path}"
+        for slash in (place for place, letter in enumerate(path) if letter == "/"):
+            yield from (f"in:{path[:slash]}", f"ends:{path[slash + 1 :]}")
+    said = filter(None, [memory.title, memory.request, memory.summary, memory.content, *memory.keywords])
+    yield from (f"literal:{literal}" for literal in literals("\n".join(said)))
     if memory.kind != "work":
         yield from (f"about:{path}" for path in memory.paths)
     if memory.unsettled:
@@ -101,6 +112,23 @@ def task_title_tag(member: str, title: str) -> str:
 
 def tagged(index: Index, *tags: str) -> list[str]:
     return [index.ids[row] for row in index.rows_with(TAGS, tags)]
+
+
+def has_tag(index: Index, *tags: str) -> Array:
+    found = np.zeros(len(index.ids), bool)
+    found[index.postings(TAGS, tags).rows] = True
+    return found
+
+
+def author_number(member: str) -> int:
+    return zlib.crc32(member.encode())
+
+
+def has_kind(index: Index, kind: Kind) -> Array:
+    """No row is of the kind `system`."""
+    work, document = index.column("work") > 0, index.column("document") > 0
+    kinds: dict[Kind, Array] = {"work": work, "document": document, "note": ~(work | document)}
+    return kinds.get(kind, np.zeros(len(work), bool))
 
 
 def has_type(index: Index, memory_type: MemoryType, rows: Array | slice = slice(None)) -> Array:

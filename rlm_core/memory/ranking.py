@@ -8,21 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from rlm_core import clock
-from rlm_core.memory.index_fields import TEXT
+from rlm_core.memory.filters import Filters, written_in
+from rlm_core.memory.index_fields import author_number
+from rlm_core.memory.query import Query
 from rlm_core.memory.timeline import written_beside
 from rlm_core.memory.vectors import Alignment
-from rlm_core.search.index import Index
+from rlm_core.memory.word_matches import exact_matches, word_scores
+from rlm_core.search.index import Index, best_rows
 from rlm_core.search.segment import Array
-from rlm_core.search.words import query_terms
 
 # A memory this relevant is worth showing to someone who didn't ask.
 STRONG = 0.45
 _FLOOR = 0.2
+# One with this share of the query's words is a hit, whatever the model makes of it.
+_MOST_WORDS = 0.5
 
-_K1, _B = 0.9, 0.4
-_PREFIX_WEIGHT = 0.3
-_SHORTEST_PREFIX = 3
-_UNSEEN_MEMORIES = 20
 _WORDS_WEIGHT = 0.3
 _WORDS_ALONE_WEIGHT = 0.7
 _IMPORTANCE_WEIGHT = 0.2
@@ -30,6 +30,8 @@ _RECENCY_WEIGHT = 0.05
 _RECENCY_HALF_LIFE_SECONDS = 90 * 86400
 _STALE_FACTOR = 0.85
 _WORK_FACTOR = 0.5
+_BRANCH_FACTOR = 0.8
+_OTHER_TIMES_FACTOR = 0.6
 _NEIGHBOUR_PULL = 0.2
 # How many rows get an exact cosine, of those nearest by sign and of those with the best words.
 _SHORTLIST = 500
@@ -47,35 +49,42 @@ class Ranked(NamedTuple):
     score: float
 
 
-def rank(index: Index, query: str, meaning: Meaning | None, wanted: Array, limit: int) -> list[Ranked]:
-    """`wanted` says for each row whether it may be a hit."""
-    words = _word_scores(index, query)
-    rows = _shortlist(index, words, meaning, wanted, max(limit, _SHORTLIST))
-    relevance = _WORDS_ALONE_WEIGHT * words[rows]
+def rank(index: Index, query: Query, meaning: Meaning | None, filters: Filters, limit: int) -> list[Ranked]:
+    wanted = filters.passes(index)
+    if query.asks_for_all or not query.text.strip():
+        return _listed(index, query, wanted, limit)
+    words = word_scores(index, query)
+    exact, is_lookup = exact_matches(index, query)
+    if is_lookup:
+        wanted &= exact > 0
+    rows = _shortlist(index, words + exact, meaning, wanted, max(limit, _SHORTLIST))
+    relevance = _WORDS_ALONE_WEIGHT * words[rows] + exact[rows]
     found = relevance > 0
     if meaning:
         cosines = meaning.stored.cosines(meaning.query, rows)
-        relevance = np.where(np.isnan(cosines), relevance, cosines + _WORDS_WEIGHT * words[rows])
-        found = np.where(np.isnan(cosines), found, relevance >= _FLOOR)
+        with_meaning = cosines + _WORDS_WEIGHT * words[rows] + exact[rows]
+        relevance = np.where(np.isnan(cosines), relevance, with_meaning)
+        found = np.where(np.isnan(cosines), found, relevance >= _FLOOR) | (words[rows] >= _MOST_WORDS)
     rows, relevance = rows[found], relevance[found]
-    scores = _with_neighbours(index, rows, relevance) * _prior(index, rows)
+    scores = _with_neighbours(index, rows, relevance) * _prior(index, rows, filters.reader)
+    if query.period:
+        scores[~written_in(index, query.period)[rows]] *= _OTHER_TIMES_FACTOR
+    return _in_order(index, rows, relevance, scores, limit)
+
+
+def _listed(index: Index, query: Query, wanted: Array, limit: int) -> list[Ranked]:
+    """For a query with no subject: the newest first, and notes before records of work."""
+    if query.period:
+        wanted &= written_in(index, query.period)
+    rows = np.flatnonzero(wanted)
+    scores = (index.column("work")[rows] == 0) + index.column("updated")[rows] / 1e12
+    kept = best_rows(scores + 1, limit)
+    return _in_order(index, rows[kept], np.zeros(len(kept)), scores[kept], limit)
+
+
+def _in_order(index: Index, rows: Array, relevance: Array, scores: Array, limit: int) -> list[Ranked]:
     order = np.lexsort((index.column("tie_break")[rows], -index.column("updated")[rows], -scores))[:limit]
     return [Ranked(index.ids[rows[place]], float(relevance[place]), float(scores[place])) for place in order]
-
-
-def _word_scores(index: Index, query: str) -> Array:
-    """BM25 over the query's total IDF: about 1 for a memory that has every word once."""
-    terms = dict.fromkeys(query_terms(query), 1.0)
-    postings = index.postings(TEXT, list(terms))
-    # Three notes say little of which words are rare, so a small project is taken to have more.
-    holders = np.bincount(postings.terms, minlength=len(terms))
-    rarity = np.log1p((len(index.row_of) + _UNSEEN_MEMORIES - holders + 0.5) / (holders + 0.5))
-    terms = dict(zip(terms, rarity / index.rarity(postings, len(terms)), strict=True))
-    scores = index.bm25_of(postings, TEXT, terms, k1=_K1, b=_B)
-    if prefixes := {term: _PREFIX_WEIGHT * terms[term] for term in terms if len(term) >= _SHORTEST_PREFIX}:
-        scores += index.bm25(TEXT, prefixes, k1=_K1, b=_B, as_prefixes=True)
-    scores /= max(rarity.sum() * (1 + _PREFIX_WEIGHT), 1e-9)
-    return scores
 
 
 def _shortlist(index: Index, words: Array, meaning: Meaning | None, wanted: Array, count: int) -> Array:
@@ -110,11 +119,13 @@ def _with_neighbours(index: Index, rows: Array, relevance: Array) -> Array:
     return lifted
 
 
-def _prior(index: Index, rows: Array) -> Array:
+def _prior(index: Index, rows: Array, reader: str | None) -> Array:
     age = clock.now() - index.column("updated")[rows]
     # A date far in the future comes from a bad clock, and says nothing.
     recency = np.exp2(-np.abs(age) / _RECENCY_HALF_LIFE_SECONDS) * (age > -86400)
     prior: Array = 1 + _IMPORTANCE_WEIGHT * index.column("importance")[rows] + _RECENCY_WEIGHT * recency
     for column, factor in (("stale", _STALE_FACTOR), ("work", _WORK_FACTOR)):
         prior[index.column(column)[rows] > 0] *= factor
+    by_others = index.column("author")[rows] != author_number(reader or "")
+    prior[(index.column("branch")[rows] > 0) & by_others] *= _BRANCH_FACTOR
     return prior

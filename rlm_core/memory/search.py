@@ -3,25 +3,25 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import project_id_of
 from rlm_core.errors import RlmError
 from rlm_core.memory import vectors
+from rlm_core.memory.filters import Filters as Filters
 from rlm_core.memory.index_fields import (
     EMBEDDED_CHARS,
     INDEXER,
     TAGS,
     TEXT,
-    has_status,
-    has_type,
-    is_atomic,
+    embedded_text,
 )
-from rlm_core.memory.model import Memory, MemoryType, Status
+from rlm_core.memory.model import Memory
+from rlm_core.memory.query import Query
 from rlm_core.memory.ranking import Meaning, Ranked, rank
 from rlm_core.memory.records import load_many
 from rlm_core.projects.project import GLOBAL_ID
@@ -29,7 +29,7 @@ from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
 from rlm_core.search.index import Index, best_rows
 from rlm_core.search.segment import Array
-from rlm_core.search.words import query_terms
+from rlm_core.search.words import is_latin, query_terms
 
 # Shares of the score that a memory gets for its own words.
 SIMILAR, NEAR_DUPLICATE = 0.5, 0.8
@@ -38,38 +38,6 @@ _NEAREST_SHORTLIST = 500
 
 # The model's name and the query's vector, if there is a model.
 _EmbeddedQuery = tuple[str, Array] | None
-
-
-@dataclass(frozen=True)
-class Filters:
-    status: Status | None = "active"
-    memory_type: MemoryType | None = None
-    atomic_only: bool = False
-    stale_only: bool = False
-    # Whether it is a record of work, and whether it is a finished task. None lets both through.
-    work: bool | None = None
-    done: bool | None = None
-    author: str | None = None
-    task_id: str | None = None
-    file: str | None = None
-
-    def passes(self, index: Index, rows: Array | slice = slice(None)) -> Array:
-        passed = has_status(index, self.status, rows) if self.status else index.alive[rows].copy()
-        if self.memory_type:
-            passed &= has_type(index, self.memory_type, rows)
-        if self.atomic_only:
-            passed &= is_atomic(index, rows)
-        if self.stale_only:
-            passed &= index.column("stale")[rows] > 0
-        for column, wanted in (("work", self.work), ("done", self.done)):
-            if wanted is not None:
-                passed &= index.column(column)[rows] == wanted
-        for kind, value in (("by", self.author), ("task", self.task_id), ("file", self.file)):
-            if value:
-                tagged = np.zeros(len(index.ids), bool)
-                tagged[index.rows_with(TAGS, [f"{kind}:{value}"])] = True
-                passed &= tagged[rows]
-        return passed
 
 
 ACTIVE = Filters()
@@ -129,6 +97,8 @@ def nearest(
         return None
     with vectors.indexes(view, embedder.model) as (index, stored):
         row = index.row_of.get(memory.id)
+        if not (embedder.multilingual or is_latin(embedded_text(memory))):
+            return None
         if row is None or (own := stored.vector(row)) is None:
             return None
         others = filters.passes(index)
@@ -144,15 +114,20 @@ def _ranked(
 ) -> list[Ranked]:
     if not embedded:
         with view.index(INDEXER) as index:
-            return rank(index, query, None, filters.passes(index), limit)
+            return rank(index, Query.parse(query), None, filters, limit)
     model, [vector] = embedded
     vectors.catch_up(view)
     with vectors.indexes(view, model) as (index, stored):
-        return rank(index, query, Meaning(vector, stored), filters.passes(index), limit)
+        return rank(index, Query.parse(query), Meaning(vector, stored), filters, limit)
 
 
 def _embedded(view: ProjectView, query: str) -> _EmbeddedQuery:
-    return view.embeddings.embed([query[:EMBEDDED_CHARS]]) if query_terms(query) else None
+    parsed, embedder = Query.parse(query), view.embeddings.embedder()
+    text = parsed.text[:EMBEDDED_CHARS]
+    # To a model that can't read a script, all texts in it look alike.
+    if embedder and parsed.terms and not parsed.asks_for_all and (embedder.multilingual or is_latin(text)):
+        return view.embeddings.embed([text])
+    return None
 
 
 def _best_of(ranked: dict[ProjectView, list[Ranked]], limit: int) -> list[tuple[ProjectView, Match]]:
@@ -220,10 +195,16 @@ def near_duplicates(view: ProjectView, memories: Sequence[Memory]) -> list[tuple
 
 
 def search_everywhere(
-    projects: Projects, caller: Caller, query: str, limit: int, filters: Filters = ACTIVE
+    projects: Projects,
+    caller: Caller,
+    query: str,
+    limit: int,
+    filters: Filters = ACTIVE,
+    personal: Sequence[str] = (),
 ) -> GlobalHits:
     deadline = time.monotonic() + limits.GLOBAL_SEARCH_SECONDS
     names = {GLOBAL_ID: "global"} | {project.id: project.name for project in projects.visible_to(caller)}
+    names |= {id: names[project_id_of(id)] for id in personal if project_id_of(id) in names}
     embedded = _embedded(projects.global_view(), query)
 
     def search_one(project_id: str) -> tuple[ProjectView, list[Ranked]]:

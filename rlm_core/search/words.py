@@ -15,12 +15,14 @@ import Stemmer
 from rlm_core.text import normalised
 
 # Raise this when terms change: snapshots that name another version are rebuilt.
-ANALYSER_VERSION = 1
+ANALYSER_VERSION = 2
 
-_WORD = re.compile(r"\w+(?:(?<=\b[A-Za-z])(?:\+\+|#))?")
+# Vowel signs and the like are part of a word, though `\w` leaves them out.
+_MARKS = "".join(mark for mark in map(chr, range(0x300, 0x1800)) if unicodedata.category(mark)[0] == "M")
+_WORD = re.compile(rf"\w[\w{_MARKS}]*(?:(?<=\b[A-Za-z])(?:\+\+|#))?")
 _WORD_BYTES = bytes(byte if byte > 127 or re.match(r"[\w+#]", chr(byte)) else 32 for byte in range(256))
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff]+)")
-_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\dA-Z_])|[A-Z]?[^\dA-Z_]+|\d+")
 _LONGEST_WORD = 80
 _STOP_WORDS = frozenset(
     """a about an and are as at be been but by can could did do does for from had has have he her him his how
@@ -28,7 +30,12 @@ _STOP_WORDS = frozenset(
     this those to us was we were what when where which who whom why will with would you your""".split()  # noqa: SIM905
 )
 # No cache of its own, which is the part that threads can't share.
-_stem = Stemmer.Stemmer("english", 0).stemWord
+_stem_english = Stemmer.Stemmer("english", 0).stemWord
+# A script that tells the language, more or less, by its name in Unicode.
+_STEMMERS = {
+    script: Stemmer.Stemmer(language, 0).stemWord
+    for script, language in (("CYRILLIC", "russian"), ("GREEK", "greek"), ("DEVANAGARI", "hindi"))
+}
 
 
 def count_words(text: str) -> Counter[str]:
@@ -57,6 +64,22 @@ def fold(word: str) -> str:
     return letters if letters.isalpha() else "".join(filterfalse(unicodedata.combining, letters))
 
 
+def script_of(letter: str) -> str:
+    return unicodedata.name(letter, "").partition(" ")[0]
+
+
+def is_latin(text: str) -> bool:
+    """Whether most of its letters are."""
+    scripts = [] if text.isascii() else [script_of(letter) for letter in text if letter.isalpha()]
+    return 2 * scripts.count("LATIN") >= len(scripts)
+
+
+def _stem(word: str) -> str:
+    if not word.isascii() and (stem := _STEMMERS.get(script_of(word[0]))):
+        return fold(stem(word.casefold()) or word)
+    return str(_stem_english(fold(word)))
+
+
 def terms_of(word: str) -> tuple[str, ...]:
     """`getUserId` gives get, user, id and getuserid. Scripts without spaces give characters and pairs."""
     # A whole text without spaces is one word, and would stay in the cache.
@@ -71,14 +94,14 @@ def _terms(word: str) -> tuple[str, ...]:
     if len(word) > _LONGEST_WORD:
         return (fold(word),)
     if word.isalpha() and word[1:].islower():
-        return (_stem(fold(word)),)
+        return (_stem(word),)
     if word.endswith(("+", "#")):
         return (word.lower(),)
     parts = _PART.findall(word)
     if len(parts) > 1:
         # `S3` is one name: its letter and its digit would match far too much.
         parts = [*(part for part in parts if len(part) > 1), "".join(parts)]
-    return tuple(map(_stem, map(str.lower if word.isascii() else fold, parts)))
+    return tuple(map(_stem, parts))
 
 
 _remembered_terms = lru_cache(maxsize=2**15)(_terms)
@@ -90,7 +113,7 @@ def spelling(term: str, word: str) -> str:
         return word
     if term in word and _UNSPACED.match(term):
         return term
-    return next((part for part in _PART.findall(word) if _stem(fold(part)) == term), word)
+    return next((part for part in _PART.findall(word) if _stem(part) == term), word)
 
 
 def _pairs(run: str) -> list[str]:

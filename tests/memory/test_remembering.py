@@ -131,9 +131,11 @@ def test_a_purge_leaves_no_trace_in_the_store(app, shop, teammate, teammate_app)
     assert list(view.range("versions")) == []
     # The teammate's search queued a snapshot of its own.
     teammate_app.jobs.close()
-    [snapshot] = app.blobs.list("")
-    assert snapshot.key.endswith("snapshots/memories")
-    assert b"xylophon" not in read_blob(app.blobs, snapshot.key)
+    blobs = {
+        blob.key.partition("snapshots/")[2]: read_blob(app.blobs, blob.key) for blob in app.blobs.list("")
+    }
+    assert blobs.keys() == {"memories", "vectors"}
+    assert b"xylophon" not in blobs["memories"]
     files = [path for path in app.settings.home.rglob("*") if path.is_file()]
     assert not [path for path in files if b"xylophon" in path.read_bytes()]
 

@@ -14,6 +14,9 @@ from rlm_core.search.words import query_terms, text_terms
         ("cafe", "Café"),
         ("ПАРОЛЬ", "пароль"),
         ("用户身份", "验证用户身份的方法"),
+        ("миграции", "миграцию"),
+        ("новый", "Новая"),
+        ("किताबें", "यह किताब है।"),
         ("C++", "in c++ only"),
         ("the who", "who"),
     ],
@@ -23,7 +26,8 @@ def test_a_query_meets_its_text(query, text):
 
 
 @pytest.mark.parametrize(
-    ("query", "text"), [("C++", "C#"), ("S3", "s 3"), ("the cache", "the queue"), ("用户", "费用")]
+    ("query", "text"),
+    [("C++", "C#"), ("S3", "s 3"), ("the cache", "the queue"), ("用户", "费用"), ("किताब", "कितना तालाब")],
 )
 def test_a_query_misses_what_only_looks_like_it(query, text):
     assert not query_terms(query).keys() & text_terms(text).keys()

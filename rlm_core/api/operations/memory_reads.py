@@ -1,5 +1,6 @@
 """Operations that find and read memories."""
 
+from dataclasses import replace
 from typing import Literal, cast
 
 from pydantic import Field
@@ -15,19 +16,21 @@ from rlm_core.api.arguments import (
     Name,
     Offset,
     PageSize,
-    Place,
     Query,
     ResponseFormat,
     Version,
 )
+from rlm_core.api.memory_filters import Filtered
 from rlm_core.api.operation import operation
 from rlm_core.api.pagination import page_of, within_reply_limit
 from rlm_core.api.project_lookup import nothing_stored, project_to_read
 from rlm_core.api.results import memory as results
 from rlm_core.app import App
-from rlm_core.memory import records, search
+from rlm_core.errors import InvalidInput
+from rlm_core.memory import records, search, vectors
 from rlm_core.memory.memories import at_version, earlier_versions
-from rlm_core.memory.model import Memory, MemoryType, Status
+from rlm_core.memory.model import Memory, Status
+from rlm_core.memory.query import looks_like_an_id
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json, shorten
 
@@ -35,24 +38,47 @@ _LINKS_SHOWN = 50
 _REVIEWED_FOR_TWINS = 300
 
 
-class Search(Located):
-    query: Query
+class Search(Filtered):
+    query: Query | None = Field(None, description="Optional with a filter")
     limit: HitCount = 10
     scope: Literal["project", "global"] = "project"
 
 
 @operation("reader", "memory")
 def search_memory_light(app: App, caller: Caller, args: Search) -> results.Hits:
-    """Search the team's memories in plain words, after reading the summaries. Returns short hits; scope
-    global covers every project."""
+    """Search the team's memories by meaning: ask a question, or give a path, id or error. Returns short
+    hits; scope global covers every project."""
+    query, filters = args.query or "", args.filters(caller)
+    if not (query.strip() or args.has_filter):
+        if query:
+            return _hits([])
+        raise InvalidInput("query is required.", "Or pass a filter, such as file or since.", argument="query")
     if args.scope == "global":
-        found = search.search_everywhere(app.projects, caller, args.query, args.limit)
-        result = _hits([{**formats.hit(memory), "project": shorten(name, 40)} for name, memory in found.hits])
-        return {**result, "skipped_projects": found.skipped_projects} if found.skipped_projects else result
+        personal = app.personal.ids(caller)
+        found = search.search_everywhere(app.projects, caller, query, args.limit, filters, personal)
+        hits: list[results.Hit] = [{**formats.hit(m), "project": shorten(name, 40)} for name, m in found.hits]
+        skipped = {"skipped_projects": found.skipped_projects} if found.skipped_projects else {}
+        return formats.merged(results.Hits, _hits(hits), skipped, _caveat(app, None))
     view = project_to_read(app, caller, args.locator)
     views = [view, *app.personal.views(caller, view.id)] if view else app.personal.views(caller, GLOBAL_ID)
-    result = _hits([formats.hit(match.memory) for _, match in search.find_in(views, args.query, args.limit)])
-    return result if view else {**result, "message": nothing_stored(app, caller, args.locator)}
+    result = _hits(
+        [formats.hit(match.memory) for _, match in search.find_in(views, query, args.limit, filters)]
+    )
+    if not view:
+        return {**result, "message": nothing_stored(app, caller, args.locator)}
+    if not result["count"] and looks_like_an_id(query) and (named := records.load_many(view, [query])):
+        return {**result, "message": f"That memory is {named[0].status}. get_memory_detail reads it."}
+    return formats.merged(results.Hits, result, _caveat(app, view) if query else {})
+
+
+def _caveat(app: App, view: ProjectView | None) -> Json:
+    """Why a search went by words where meaning was expected."""
+    status = app.embeddings.status()
+    if status.state in ("downloading", "failed"):
+        return {"message": f"Searched by words only. {status.message}"}
+    if view and (missing := vectors.coverage(view).missing):
+        return {"message": f"{missing:,} memories were searched by words only, until they are embedded."}
+    return {}
 
 
 def _hits(hits: list[results.Hit]) -> results.Hits:
@@ -70,7 +96,8 @@ def rlm_recall_memory(app: App, caller: Caller, args: Recall) -> results.Recalle
     """Whole memories that match any keyword. search_memory_light is cheaper."""
     view = app.projects.open(caller, args.locator)
     views = [view, *app.personal.views(caller, view.id)]
-    matches = search.find_in(views, " ".join(args.keywords), args.limit, search.ACTIVE_ATOMIC)
+    filters = search.Filters(atomic_only=True, reader=caller.member)
+    matches = search.find_in(views, " ".join(args.keywords), args.limit, filters)
     found = [match.memory for _, match in matches]
     memories = within_reply_limit(formats.as_log_record(memory, view.project.name) for memory in found)
     result: results.Recalled = {
@@ -116,13 +143,10 @@ def _links(view: ProjectView, memory: Memory) -> list[results.Link]:
     return cast(list[results.Link], list(shown))
 
 
-class ListMemories(Located):
+class ListMemories(Filtered):
     query: Query | None = None
     status: Status | Literal["any"] = "active"
-    memory_type: MemoryType | None = None
-    author: Name | None = None
     task_id: Name | None = None
-    file: Place | None = None
     stale_only: bool = False
     visibility: Literal["team", "personal"] = "team"
     offset: Offset = 0
@@ -133,10 +157,12 @@ class ListMemories(Located):
 def list_memories(app: App, caller: Caller, args: ListMemories) -> Json:
     """A page of memories: the best matches for a query, or else the newest."""
     view = app.projects.open(caller, args.locator)
-    filters = search.Filters(
+    filters = replace(
+        args.filters(caller),
         status=None if args.status == "any" else args.status,
         atomic_only=not (args.memory_type or args.query),
-        **args.model_dump(include={"memory_type", "author", "task_id", "file", "stale_only"}),
+        task_id=args.task_id,
+        stale=args.stale_only or args.stale,
     )
     views = app.personal.views(caller, view.id) if args.visibility == "personal" else [view]
     page = _page(views, args, filters)

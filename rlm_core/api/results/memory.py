@@ -28,6 +28,7 @@ class Hit(Stale):
     id: str
     title: str
     summary: str
+    kind: str
     memory_type: str
     level: str
     importance: float

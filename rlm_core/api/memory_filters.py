@@ -1,0 +1,53 @@
+"""The arguments that narrow a search or a list of memories."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from rlm_core.access.caller import Caller
+from rlm_core.api.arguments import Located, Name, Place
+from rlm_core.memory import periods
+from rlm_core.memory.filters import Filters
+from rlm_core.memory.model import MemoryType
+
+
+def _names_a_time(text: str) -> str:
+    try:
+        periods.parse(text)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            "since and until take a date such as 2026-03-01, or words such as last week."
+        ) from None
+    return text
+
+
+When = Annotated[Name, AfterValidator(_names_a_time)]
+
+
+class Filtered(Located):
+    memory_type: MemoryType | None = None
+    kind: Literal["note", "document", "work"] | None = None
+    author: Name | None = None
+    file: Place | None = Field(None, description="Or folder")
+    since: When | None = Field(None, description="2026-03-01, or last week")
+    until: When | None = None
+    stale: bool | None = None
+
+    @property
+    def has_filter(self) -> bool:
+        names = Filtered.model_fields.keys() - Located.model_fields.keys()
+        return any(getattr(self, name) is not None for name in names)
+
+    def filters(self, caller: Caller) -> Filters:
+        """`since` and `until` both include the day that they name."""
+        start = periods.parse(self.since).start if self.since else float("-inf")
+        end = periods.parse(self.until).end if self.until else float("inf")
+        return Filters(
+            memory_type=self.memory_type,
+            kind=self.kind,
+            written_by=self.author,
+            file=self.file,
+            period=periods.Period(start, end) if self.since or self.until else None,
+            stale=self.stale,
+            reader=caller.member,
+        )

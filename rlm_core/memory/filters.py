@@ -1,0 +1,80 @@
+"""Which memories a search or a list may return."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlm_core.memory.index_fields import author_number, has_kind, has_status, has_tag, has_type, is_atomic
+from rlm_core.memory.model import Kind, MemoryType, Status
+from rlm_core.memory.periods import Period
+from rlm_core.search.index import Index
+from rlm_core.search.segment import Array
+
+
+@dataclass(frozen=True)
+class Filters:
+    """None lets everything through."""
+
+    status: Status | None = "active"
+    memory_type: MemoryType | None = None
+    kind: Kind | None = None
+    atomic_only: bool = False
+    stale: bool | None = None
+    # Whether it is a record of work, and whether it is a finished task.
+    work: bool | None = None
+    done: bool | None = None
+    # Who wrote it or changed it last, and who wrote it.
+    author: str | None = None
+    written_by: str | None = None
+    task_id: str | None = None
+    # A file, or a folder with all that is under it.
+    file: str | None = None
+    period: Period | None = None
+    # No filter: this member's own notes on unmerged branches are ranked as high as any.
+    reader: str | None = None
+
+    def passes(self, index: Index, rows: Array | slice = slice(None)) -> Array:
+        passed = has_status(index, self.status, rows) if self.status else index.alive[rows].copy()
+        if self.memory_type:
+            passed &= has_type(index, self.memory_type, rows)
+        if self.kind:
+            passed &= has_kind(index, self.kind)[rows]
+        if self.atomic_only:
+            passed &= is_atomic(index, rows)
+        for column, wanted in (("work", self.work), ("done", self.done), ("stale", self.stale)):
+            if wanted is not None:
+                passed &= index.column(column)[rows] == wanted
+        if self.written_by:
+            passed &= index.column("author")[rows] == author_number(self.written_by)
+        for name, value in (("by", self.author), ("task", self.task_id)):
+            if value:
+                passed &= has_tag(index, f"{name}:{value}")[rows]
+        if self.file:
+            passed &= on_path(index, self.file)[rows]
+        if self.period:
+            passed &= written_in(index, self.period)[rows]
+        return passed
+
+
+def written_in(index: Index, period: Period) -> Array:
+    """For each row, whether it was written or last revised then."""
+    created, updated = index.column("created"), index.column("updated")
+    start, end = period
+    within: Array = ((created >= start) & (created < end)) | ((updated >= start) & (updated < end))
+    return within
+
+
+def on_path(index: Index, path: str) -> Array:
+    """For each row, whether it names that file or one in that folder.
+
+    If none does, the path may have lost its start, as a file's bare name has, or gained one, as an absolute
+    path has.
+    """
+    path = path.replace("\\", "/").removeprefix("./").rstrip("/")
+    parts = path.split("/")
+    is_absolute = parts[0] in ("", "~") or parts[0].endswith(":")
+    ends = ["/".join(parts[first:]) for first in range(1, len(parts))] if is_absolute else []
+    for tags in ([f"file:{path}", f"in:{path}"], [f"ends:{path}"], *([f"file:{e}", f"in:{e}"] for e in ends)):
+        if (found := has_tag(index, *tags)).any():
+            return found
+    return np.zeros(len(index.ids), bool)

@@ -1,0 +1,74 @@
+"""How well each memory matches the letter of a query."""
+
+import numpy as np
+
+from rlm_core.memory.filters import on_path
+from rlm_core.memory.index_fields import TAGS, TEXT
+from rlm_core.memory.query import Query, looks_like_a_path, looks_like_an_id
+from rlm_core.search.index import Index
+from rlm_core.search.segment import Array
+from rlm_core.search.typos import corrected
+from rlm_core.search.words import terms_of
+
+_K1, _B = 0.9, 0.4
+_PREFIX_WEIGHT = 0.3
+_SHORTEST_PREFIX = 3
+_TYPO_WEIGHT = 0.8
+# A long query has enough other words to go by.
+_MOST_TERMS_TO_CORRECT = 8
+# Three notes say little of which words are rare, so every project is taken to have this many more.
+_UNSEEN_MEMORIES = 20
+# Added to relevance.
+_ID_BONUS, _PATH_BONUS, _LITERAL_BONUS = 2.0, 0.15, 0.25
+_MOST_PATHS = 10
+
+
+def word_scores(index: Index, query: Query) -> Array:
+    """BM25 over the query's total IDF: about 1 for a memory that has every word once."""
+    terms = _with_corrections(index, query.terms)
+    postings = index.postings(TEXT, list(terms))
+    holders = np.bincount(postings.terms, minlength=len(terms))
+    rarity = np.log1p((len(index.row_of) + _UNSEEN_MEMORIES - holders + 0.5) / (holders + 0.5))
+    scale = rarity / index.rarity(postings, len(terms)) / (rarity.sum() * (1 + _PREFIX_WEIGHT))
+    weights = {term: weight * factor for (term, weight), factor in zip(terms.items(), scale, strict=True)}
+    scores = index.bm25_of(postings, TEXT, weights, k1=_K1, b=_B)
+    if prefixes := {
+        t: _PREFIX_WEIGHT * weight for t, weight in weights.items() if len(t) >= _SHORTEST_PREFIX
+    }:
+        scores += index.bm25(TEXT, prefixes, k1=_K1, b=_B, as_prefixes=True)
+    return scores
+
+
+def _with_corrections(index: Index, terms: list[str]) -> dict[str, float]:
+    weights = dict.fromkeys(terms, 1.0)
+    if len(terms) <= _MOST_TERMS_TO_CORRECT:
+        holders = np.bincount(index.postings(TEXT, terms, as_prefixes=True).terms, minlength=len(terms))
+        for term, known in zip(terms, holders, strict=True):
+            if not known and (meant := corrected(index, TEXT, term)):
+                del weights[term]
+                weights.setdefault(meant, _TYPO_WEIGHT)
+    return weights
+
+
+def exact_matches(index: Index, query: Query) -> tuple[Array, bool]:
+    """What each row gains by the ids, paths and exact names in a query, and whether that is all it has."""
+    bonus = np.zeros(len(index.ids), np.float32)
+    ids = {piece for piece in query.pieces if piece in index.row_of or looks_like_an_id(piece)}
+    for id in ids:
+        # Those that mention it.
+        bonus[index.rows_with(TEXT, terms_of(id)[-1:])] = _LITERAL_BONUS
+    bonus[[index.row_of[id] for id in ids if id in index.row_of]] = _ID_BONUS
+    # A pasted log has many, and one of them proves little.
+    share = 1 / max(len(query.literals), 1) ** 0.5
+    if query.literals:
+        held = index.postings(TAGS, [f"literal:{literal}" for literal in query.literals]).rows
+        bonus += (np.bincount(held, minlength=len(bonus)) * _LITERAL_BONUS * share).clip(
+            max=2 * _LITERAL_BONUS
+        )
+    paths = set()
+    for path in query.paths[:_MOST_PATHS]:
+        about = on_path(index, path)
+        bonus[about] += (_PATH_BONUS + _LITERAL_BONUS * (len(query.pieces) == 1)) * share
+        if about.any() or looks_like_a_path(path):
+            paths.add(path)
+    return bonus, bool(query.pieces) and {*ids, *paths} == set(query.pieces)
