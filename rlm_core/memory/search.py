@@ -10,6 +10,7 @@ import numpy as np
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import project_id_of
+from rlm_core.changelog.view import get_across
 from rlm_core.errors import RlmError
 from rlm_core.memory import vectors
 from rlm_core.memory.filters import Filters as Filters
@@ -20,7 +21,7 @@ from rlm_core.memory.index_fields import (
     TEXT,
     embedded_text,
 )
-from rlm_core.memory.model import Memory
+from rlm_core.memory.model import MEMORIES, Memory
 from rlm_core.memory.query import Query
 from rlm_core.memory.ranking import Meaning, Ranked, rank
 from rlm_core.memory.records import load_many
@@ -133,11 +134,12 @@ def _embedded(view: ProjectView, query: str) -> _EmbeddedQuery:
 def _best_of(ranked: dict[ProjectView, list[Ranked]], limit: int) -> list[tuple[ProjectView, Match]]:
     """Loads only the hits that are kept."""
     kept = sorted(((view, hit) for view, hits in ranked.items() for hit in hits), key=lambda x: -x[1].score)
-    chosen: dict[ProjectView, list[Ranked]] = {}
-    for view, hit in kept[:limit]:
-        chosen.setdefault(view, []).append(hit)
-    matches = [(view, match) for view, hits in chosen.items() for match in _loaded(view, hits)]
-    return sorted(matches, key=lambda pair: -pair[1].score)
+    found = get_across(MEMORIES, [(view, hit.id) for view, hit in kept[:limit]])
+    return [
+        (view, Match(Memory.model_validate(found[view, hit.id]), hit.relevance, hit.score))
+        for view, hit in kept[:limit]
+        if (view, hit.id) in found
+    ]
 
 
 def _loaded(view: ProjectView, ranked: Sequence[Ranked]) -> list[Match]:
@@ -207,8 +209,10 @@ def search_everywhere(
     names |= {id: names[project_id_of(id)] for id in personal if project_id_of(id) in names}
     embedded = _embedded(projects.global_view(), query)
 
+    view_of = projects.viewer(names)
+
     def search_one(project_id: str) -> tuple[ProjectView, list[Ranked]]:
-        view = projects.view(project_id)
+        view = view_of(project_id)
         return view, _ranked(view, query, embedded, limit, filters)
 
     pool = ThreadPoolExecutor(8)

@@ -115,7 +115,7 @@ class OverflowRecords:
                 if blob_key not in self._reported:
                     self._reported.add(blob_key)
                     logger.warning("%s", _lost(record))
-                return record._replace(lost=True)
+                return record._replace(data=LOST)
             record = newer
         return record
 

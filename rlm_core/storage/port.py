@@ -11,6 +11,8 @@ from rlm_core.text import Json
 # What a write may expect in place of a version.
 ABSENT: Final = ""
 ANY: Final = "*"
+# What a lost record has in place of its data.
+LOST: Final[Json] = {}
 
 
 class LostRecord(Unavailable):
@@ -27,8 +29,11 @@ class Record(NamedTuple):
     # Opaque and never reused, so a record that was deleted and made again is not mistaken for the old one.
     version: str
     data: Json
-    # Its data was in a blob that is missing or damaged, and is empty here. `get` raises instead.
-    lost: bool = False
+
+    @property
+    def lost(self) -> bool:
+        """Whether its data was in a blob that is missing or damaged. `get` raises for such a record."""
+        return self.data is LOST
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,8 @@ def export(output: Path | None, project: str | None, no_personal: bool, as_json:
         note(f"Exported {_counted(report['counts']) or 'nothing'}.")
         if personal := report.get("personal_counts", {}).get("memory"):
             note(f"It also has your personal memories ({personal:,}). --no-personal leaves them out.")
+    if lost := report.get("lost"):
+        note(f"Left out, because their blobs are missing or damaged: {', '.join(lost)}. Run `rlm doctor`.")
     if not report["settled"]:
         note("Writes kept coming. Every record is whole, but they are not all from one moment.")
 
