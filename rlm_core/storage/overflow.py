@@ -14,6 +14,7 @@ from dataclasses import replace
 from rlm_core import limits
 from rlm_core.errors import Conflict, Unavailable
 from rlm_core.storage.port import (
+    LOST,
     BlobStore,
     Check,
     Key,
