@@ -126,7 +126,7 @@ class App:
     def assistant(self) -> Assistant:
         from rlm_core.assist.assistant import Assistant
 
-        return Assistant(self.settings, self.projects, self.memories, self.file_map, self.jobs)
+        return Assistant(self.settings, self.records, self.projects, self.memories, self.file_map, self.jobs)
 
     @property
     @_once

@@ -74,6 +74,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         None, ge=1024, description="The model's window, for a model that litellm doesn't know."
     )
     model_timeout_seconds: float = Field(120, gt=0, description="How long one model call may take.")
+    rerank: bool = Field(True, description="Whether the model reorders the files that a search finds.")
     concurrency: int = Field(64, ge=1, le=256, description="Model calls in flight at once in a job.")
 
     embeddings: str = Field(

@@ -29,7 +29,7 @@ def main(**options: Any) -> None:
     \b
     Examples:
       python3 dev.py python -m infra.local
-      python3 dev.py python -m infra.local --no-docker --keys keys.env Model=openai/gpt-5
+      python3 dev.py python -m infra.local --no-docker --keys keys.env Model=openai/gpt-6-sol
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

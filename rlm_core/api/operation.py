@@ -32,6 +32,8 @@ class Operation:
     destructive: bool = False
     # Sending it twice has the effect of sending it once, so a client may retry after a lost reply.
     idempotent: bool = True
+    # An argument with which it starts a paid job, and so is not idempotent after all.
+    job_argument: str | None = None
     # Fields that an MCP error result has beside the message.
     error_fields: Json = field(default_factory=dict)
     # The scan that replaces the handler when the caller has the checkout. See client/checkout_backend.py.

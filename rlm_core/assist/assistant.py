@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 
 from rlm_core.access.caller import Caller
 from rlm_core.assist.descriptions import describe
 from rlm_core.assist.keywords import add_keywords
-from rlm_core.assist.rerank import WorkerFunction, ask_model, rerank_payload
+from rlm_core.assist.rerank import Misses, WorkerFunction, ask_model, rerank_payload
 from rlm_core.errors import RlmError
 from rlm_core.filemap.file_map import FileMap
 from rlm_core.filemap.search import Filters, Hit, find
-from rlm_core.jobs.budget import Limits
+from rlm_core.jobs.budget import BudgetSpent, Limits
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
 from rlm_core.jobs.run import JobRun
@@ -20,6 +21,7 @@ from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import redact
 from rlm_core.settings import Settings
+from rlm_core.storage.port import RecordStore
 from rlm_core.text import Json
 
 # A command that wrote a memory waits for this before it exits.
@@ -32,8 +34,16 @@ logger = logging.getLogger(__name__)
 
 class Assistant:
     def __init__(
-        self, settings: Settings, projects: Projects, memories: Memories, file_map: FileMap, jobs: Jobs
+        self,
+        settings: Settings,
+        records: RecordStore,
+        projects: Projects,
+        memories: Memories,
+        file_map: FileMap,
+        jobs: Jobs,
     ) -> None:
+        self._settings = settings
+        self._records = records
         self._projects = projects
         self._memories = memories
         self._file_map = file_map
@@ -82,13 +92,22 @@ class Assistant:
 
     def rerank(self, caller: Caller, request: str, hits: list[Json]) -> Json | None:
         """The model's `files`, `analysis` and `suggestions`, or None if they can't be had in time."""
-        if not hits:
+        if not hits or not self._settings.rerank:
+            return None
+        misses = Misses(self._records, self._settings.sub_model or self._settings.model)
+        if misses.paused:
             return None
         payload = rerank_payload(caller, request, hits)
         try:
             outcome = self._worker.rerank(payload) if self._worker else self.rerank_here(payload)
         except RlmError as error:
             outcome = {"error": str(error)}
+        # The search has its hits, and goes on even if this can't be stored.
+        with suppress(RlmError):
+            if "ranking" in outcome:
+                misses.clear()
+            elif not outcome.get("over_daily_budget"):
+                misses.add()
         if "error" in outcome:
             logger.warning("Files were ranked without the model: %s", outcome["error"])
         return outcome.get("ranking")
@@ -98,7 +117,8 @@ class Assistant:
         try:
             return {"ranking": ask_model(self._jobs, payload)}
         except RlmError as error:
-            return {"error": str(error)}
+            over = isinstance(error, BudgetSpent) and error.limit.startswith("daily_")
+            return {"error": str(error), "over_daily_budget": over}
 
     def _queue(self, caller: Caller, view: ProjectView, payload: Json, limits: Limits) -> Job | None:
         try:

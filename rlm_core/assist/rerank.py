@@ -7,17 +7,22 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel
 
-from rlm_core import limits
+from rlm_core import clock, limits
 from rlm_core.access.caller import Caller
 from rlm_core.assist.json_prompt import UnusableReply, line, messages, parsed
 from rlm_core.errors import Unavailable
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.threads import Background
+from rlm_core.storage.port import Delete, Key, Put, RecordStore
 from rlm_core.text import Json, shorten, to_json
 
 _REQUEST_CHARS = 4000
 _SYMBOLS = 8
 _SUGGESTIONS = 3
+# Enough for the answer, but not for long reasoning, which would end too late and still be paid for.
+_REPLY_TOKENS = 800
+_MISSES_BEFORE_PAUSE = 3
+_PAUSE_SECONDS = 900
 
 
 class _Pick(BaseModel):
@@ -49,7 +54,8 @@ def rerank_payload(caller: Caller, request: str, hits: list[Json]) -> Json:
 def ask_model(jobs: Jobs, payload: Json) -> Json:
     caller = Caller(payload["member"], "reader", on_team=payload["on_team"])
     asked = messages("rerank", payload["question"])
-    reply = parsed(jobs.complete(caller, asked, seconds=limits.RERANK_SECONDS), _Reply)
+    said = jobs.complete("rerank", caller, asked, seconds=limits.RERANK_SECONDS, max_tokens=_REPLY_TOKENS)
+    reply = parsed(said, _Reply)
     offered = {candidate["path"] for candidate in payload["question"]["candidates"]}
     picks: dict[str, Json] = {}
     for pick in reply.files:
@@ -59,6 +65,31 @@ def ask_model(jobs: Jobs, payload: Json) -> Json:
         raise UnusableReply
     suggestions = list(filter(None, reply.suggestions or ()))[:_SUGGESTIONS]
     return {"files": list(picks.values()), "analysis": reply.analysis, "suggestions": suggestions}
+
+
+class Misses:
+    """Pauses reranking after several failures in a row, for every process that shares the store.
+
+    When the pause is over, one more failure starts the next.
+    """
+
+    def __init__(self, records: RecordStore, model: str | None) -> None:
+        self._records = records
+        self._key = Key("upkeep", f"rerank/{model}")
+        record = records.get(self._key)
+        self._count, self._last_at = (record.data["count"], record.data["at"]) if record else (0, 0)
+
+    @property
+    def paused(self) -> bool:
+        return bool(self._count >= _MISSES_BEFORE_PAUSE and clock.now() < self._last_at + _PAUSE_SECONDS)
+
+    def add(self) -> None:
+        missed = {"count": self._count + 1, "at": clock.now()}
+        self._records.commit([Put(self._key, missed, expires_at=int(clock.now()) + 86_400)])
+
+    def clear(self) -> None:
+        if self._count:
+            self._records.commit([Delete(self._key)])
 
 
 class WorkerFunction:

@@ -22,7 +22,7 @@ StrPath = str | os.PathLike[str]
 class Client:
     """rlm-memory in your own program: on this machine's data, or at the team endpoint that `url` names.
 
-    Settings come from the environment, and keyword arguments override them: `Client(model="openai/gpt-5")`
+    Settings come from the environment, and keyword arguments override them: `Client(model=...)`
     stands for `RLM_MODEL`. Results are the tools' JSON objects, failures are `RlmError`, and `project`
     defaults to the current folder's. Threads may share a client.
     """

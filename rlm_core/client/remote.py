@@ -85,7 +85,7 @@ class RemoteBackend:
             raise self._refusal(reply)
 
         with self._explained_if_slow():
-            return _retried(attempt, lambda: _is_idempotent(name), self._seconds)
+            return _retried(attempt, lambda: _is_idempotent(name, arguments), self._seconds)
 
     def upload(self, ticket: Json, body: BinaryIO, size_bytes: int) -> None:
         presigned = ticket.get("url")
@@ -208,11 +208,11 @@ def _read_by(deadline: float, reply: httpx2.Response) -> bytes:
     return bytes(content)
 
 
-def _is_idempotent(name: str) -> bool:
+def _is_idempotent(name: str, arguments: Json) -> bool:
     from rlm_core.api import catalog
 
     operation = catalog.operations().get(name)
-    return operation is not None and operation.idempotent
+    return operation is not None and operation.idempotent and not arguments.get(operation.job_argument or "")
 
 
 def _json_object(reply: httpx2.Response) -> Json | None:

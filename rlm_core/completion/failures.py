@@ -9,13 +9,27 @@ from rlm_core.errors import InvalidInput, NotConfigured, Unavailable
 
 _NO_KEY = ("api_key", "api key", "credentials")
 _NO_CREDIT = ("insufficient_quota", "exceeded your current quota", "credit balance")
-_NO_MODEL = (
-    "model_not_found",
-    "invalid model",
-    "model identifier",
-    "llm provider not provided",
-    "on-demand throughput",
-)
+_NO_MODEL = ("model_not_found", "invalid model", "model identifier", "llm provider not provided")
+# What an account must have set up, by a phrase of the provider's: the problem, and the advice.
+_ACCOUNT_SETUP = {
+    "api usage limits": (
+        "The account for {model} has reached the usage limit that it set itself.",
+        "Raise that limit in the provider's console, or wait until it renews.",
+    ),
+    "use case details": (
+        "Bedrock needs Anthropic's use case form before this AWS account can call {model}.",
+        "Submit it in the Bedrock console's model catalog, then wait 15 minutes.",
+    ),
+    "on-demand throughput": (
+        "Bedrock serves {model} only through an inference profile.",
+        "Name the profile in RLM_MODEL, as in bedrock/us.MODEL_ID or bedrock/global.MODEL_ID.",
+    ),
+    "aws-marketplace": (
+        "This AWS account has no Marketplace subscription for {model}.",
+        "Have someone who may call aws-marketplace:Subscribe use the model once in the Bedrock console.",
+    ),
+}
+_BAD_AWS_CREDENTIALS = ("security token", "signature", "credentials", "api key")
 _TOO_LONG = ("context size", "context length", "context window", "prompt is too long")
 # OpenAI's 429 for one request that is larger than a minute's allowance, so that no wait would help.
 _OVER_THE_RATE = "request too large"
@@ -52,6 +66,8 @@ def explained(litellm: Any, error: Exception, model: str) -> Exception:
         or (status == 429 and _OVER_THE_RATE in said)
     ):
         return WindowExceeded(f"The text is too long for {model}. Send less, or set RLM_MODEL_WINDOW_TOKENS.")
+    if unprepared := _account_problem(model, status, said):
+        return unprepared
     if status == 402 or (says(_NO_CREDIT) and _GOOGLE_RATE_LIMIT not in said):
         return NotConfigured(f"The account for {model} is out of credit.", "Top it up with the provider.")
     if status == 429:
@@ -79,6 +95,24 @@ def explained(litellm: Any, error: Exception, model: str) -> Exception:
     return Unavailable(
         f"The call to {model} failed ({type(error).__name__}).", "Set LITELLM_LOG=DEBUG to see why."
     )
+
+
+def _account_problem(model: str, status: int, said: str) -> NotConfigured | None:
+    for phrase, (problem, advice) in _ACCOUNT_SETUP.items():
+        if phrase in said:
+            return NotConfigured(problem.format(model=model), advice)
+    if not model.startswith("bedrock/"):
+        return None
+    if status == 401 or any(phrase in said for phrase in _BAD_AWS_CREDENTIALS):
+        advice = "Give the server AWS credentials that are valid, and a region."
+        return NotConfigured(f"The AWS credentials for {model} are missing, expired or wrong.", advice)
+    if status == 403:
+        return NotConfigured(
+            f"AWS denied access to {model}.",
+            "Allow bedrock:InvokeModel for the server's IAM role (in the stack, AllowBedrock=yes), "
+            "and check that the account may use this model in this region.",
+        )
+    return None
 
 
 def _retry_after(error: Any) -> float | None:

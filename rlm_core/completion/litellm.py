@@ -12,7 +12,7 @@ from typing import Any
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
 
 from rlm_core.completion.failures import Transient, explained
-from rlm_core.completion.port import Model, NoReply, Price, Reply, Request
+from rlm_core.completion.port import Model, NoReply, Price, Reply, Request, is_conversation
 from rlm_core.completion.tokens import likely_request_tokens, likely_tokens
 from rlm_core.errors import NotConfigured, Unavailable
 from rlm_core.settings import Settings
@@ -23,6 +23,7 @@ _OLLAMA = ("ollama/", "ollama_chat/")
 # Ollama takes memory for the whole window, and a model's largest is more than most machines have.
 _OLLAMA_WINDOW_TOKENS = 16_384
 _CACHE_WRITE_COST = "cache_creation_input_token_cost"
+_LONG_REQUESTS = re.compile(r"(?:in|out)put_cost_per_token_above_(\d+)k_tokens")
 _REPLY_TOKENS = 4096
 _REASONING_REPLY_TOKENS = 16_384
 # Otherwise importing it downloads files, and loads a .env from the current folder.
@@ -72,7 +73,7 @@ class LiteLlm:
             window = self._settings.model_window_tokens or _window_tokens(name, facts)
             wanted = _REASONING_REPLY_TOKENS if facts.get("supports_reasoning") else _REPLY_TOKENS
             reply = min(wanted, facts.get("max_output_tokens") or wanted, window // 4)
-            self._models[name] = Model(name, window, reply, _price(facts), _caches_on_request(name, facts))
+            self._models[name] = Model(name, window, reply, _prices(facts), _caches_on_request(name, facts))
         return self._models[name]
 
     def complete(self, request: Request, abandoned: threading.Event) -> Reply:
@@ -141,7 +142,7 @@ def _messages(request: Request) -> list[Json]:
     """Copies, since litellm may change what it is given."""
     messages: list[Json] = [dict(message) for message in request.messages]
     # Writing to the cache costs extra, which pays only in a conversation that will be sent again.
-    if request.model.caches_on_request and any(message["role"] == "assistant" for message in messages):
+    if request.model.caches_on_request and is_conversation(request.messages):
         messages[-1]["cache_control"] = {"type": "ephemeral"}
     return messages
 
@@ -162,16 +163,23 @@ def _wait(state: RetryCallState) -> float:
     return _backoff(state) if asked is None else asked
 
 
-def _price(facts: Json) -> Price | None:
-    def dearest(name: str) -> float:
-        """Of the tiers for long requests. Priority service and its like are never asked for."""
-        tiers = (value for key, value in facts.items() if re.fullmatch(rf"{name}(_above_[^_]+_tokens)?", key))
-        return float(max(filter(None, tiers), default=0))
+def _prices(facts: Json) -> tuple[Price, ...]:
+    """Priority service and its like are never asked for."""
+    thresholds = {
+        int(found[1]) for name in facts if facts[name] and (found := _LONG_REQUESTS.fullmatch(name))
+    }
 
-    read = max(dearest("input_cost_per_token"), dearest(_CACHE_WRITE_COST))
-    price = Price(read, dearest("output_cost_per_(reasoning_)?token"))
+    def tier(thousands: int) -> Price:
+        def rate(*names: str) -> float:
+            reached = ["", *(f"_above_{lower}k_tokens" for lower in thresholds if lower <= thousands)]
+            return float(max(facts.get(name + suffix) or 0 for name in names for suffix in reached))
+
+        output = rate("output_cost_per_token", "output_cost_per_reasoning_token")
+        return Price(rate("input_cost_per_token"), output, rate(_CACHE_WRITE_COST), thousands * 1000)
+
+    tiers = tuple(map(tier, sorted({0, *thresholds})))
     # It reports zero both for a free model and for one whose price it lacks.
-    return price if price.input or price.output else None
+    return tiers if tiers[0].input or tiers[0].output else ()
 
 
 def _reply(request: Request, response: Any, seconds: float) -> Reply:
@@ -182,9 +190,9 @@ def _reply(request: Request, response: Any, seconds: float) -> Reply:
     written = getattr(usage, "completion_tokens", 0) or min(likely_tokens(text), request.max_tokens)
     # OpenRouter reports each reply's cost, even for a model that has no listed price.
     cost = response._hidden_params.get("response_cost") or None
-    if cost is None and (price := request.model.price):
-        cost = read * price.input + written * price.output
+    if cost is None and request.model.price:
+        cost = request.model.most_cost_usd(read, written, conversation=False)
     ending = choice.finish_reason if choice else None
+    refused = ending == "content_filter" or bool(choice and getattr(choice.message, "refusal", None))
     # What a filter stopped halfway would pass for a whole answer.
-    text = "" if ending == "content_filter" else text
-    return Reply(text, read + written, cost, seconds, cut_off=ending == "length")
+    return Reply("" if refused else text, read + written, cost, seconds, ending == "length", refused)

@@ -25,12 +25,18 @@ def assistant(content: str) -> Message:
     return {"role": "assistant", "content": content}
 
 
+def is_conversation(messages: Sequence[Message]) -> bool:
+    return any(message["role"] == "assistant" for message in messages)
+
+
 @dataclass(frozen=True)
 class Price:
-    """US dollars a token, at the model's dearest tier."""
+    """US dollars a token, for a request with more input tokens than `above_tokens`."""
 
     input: float
     output: float
+    cache_write: float = 0
+    above_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,13 +45,30 @@ class Model:
     window_tokens: int
     # What to allow for a reply, hidden reasoning included.
     reply_tokens: int
-    price: Price | None = None
+    # Its tiers, from the lowest. None are known for some models.
+    prices: tuple[Price, ...] = ()
     # Its provider caches a prompt only if told to. The others do so unasked, or never.
     caches_on_request: bool = False
 
     @property
     def input_tokens(self) -> int:
         return self.window_tokens - self.reply_tokens
+
+    @property
+    def price(self) -> Price | None:
+        """For a short request."""
+        return self.prices[0] if self.prices else None
+
+    def most_cost_usd(self, input_tokens: int, reply_tokens: int, *, conversation: bool) -> float:
+        """At the dearest tier that a request of this size can reach."""
+        # A model that caches on request is only asked to for a conversation.
+        cached = conversation or not self.caches_on_request
+        costs = (
+            input_tokens * max(tier.input, tier.cache_write if cached else 0) + reply_tokens * tier.output
+            for tier in self.prices
+            if input_tokens >= tier.above_tokens
+        )
+        return max(costs, default=0)
 
 
 @dataclass(frozen=True)
@@ -66,6 +89,8 @@ class Reply:
     seconds: float
     # The model reached `max_tokens` before it had finished.
     cut_off: bool = False
+    # The model declined, or a filter stopped it. The text is then empty.
+    refused: bool = False
 
 
 class WindowExceeded(LimitExceeded):

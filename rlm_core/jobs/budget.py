@@ -1,5 +1,6 @@
 """One budget for all the model calls of a job. A call's worst case is reserved before it is made."""
 
+import operator
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,12 +19,15 @@ class Amount:
     calls: int = 0
     tokens: int = 0
     cost_usd: float = 0.0
+    # Of the calls: those whose cost is unknown, and those that never returned and count at their worst case.
+    unpriced_calls: int = 0
+    estimated_calls: int = 0
 
     def __add__(self, other: "Amount") -> "Amount":
-        return Amount(self.calls + other.calls, self.tokens + other.tokens, self.cost_usd + other.cost_usd)
+        return Amount(*map(operator.add, vars(self).values(), vars(other).values()))
 
     def __sub__(self, other: "Amount") -> "Amount":
-        return Amount(self.calls - other.calls, self.tokens - other.tokens, self.cost_usd - other.cost_usd)
+        return Amount(*map(operator.sub, vars(self).values(), vars(other).values()))
 
 
 class Limits(BaseModel, frozen=True):
@@ -62,8 +66,6 @@ class Allowance(Protocol):
 
     def cover(self, total: Amount) -> BudgetSpent | None:
         """Secure `total` for this budget, or say why not."""
-
-    def close(self, spent: Amount) -> None: ...
 
 
 class Budget:
@@ -107,11 +109,6 @@ class Budget:
             self._held = self._held - worst if self._held.calls > 1 else Amount()
             self._spent += actual
             self._changed.notify_all()
-
-    def close(self) -> None:
-        if self._allowance:
-            spent, held = self.spent_and_held()
-            self._allowance.close(spent + held - self._spent_before)
 
     def _refusal(self, total: Amount) -> BudgetSpent | None:
         limit = self.limits.passed_by(total)

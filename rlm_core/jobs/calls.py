@@ -7,7 +7,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from rlm_core.completion.factory import model_name
-from rlm_core.completion.port import Message, Model, NoReply, Price, Provider, Reply, Request, WindowExceeded
+from rlm_core.completion.port import (
+    Message,
+    Model,
+    NoReply,
+    Provider,
+    Reply,
+    Request,
+    WindowExceeded,
+    is_conversation,
+)
 from rlm_core.completion.tokens import most_request_tokens
 from rlm_core.errors import NotConfigured, RlmError, error_from_json
 from rlm_core.jobs.budget import Amount, Budget, BudgetSpent
@@ -20,7 +29,6 @@ from rlm_core.text import Json
 _SHORTEST_REPLY_TOKENS = 256
 # One reply may reserve this much of a budget, so that a small budget still buys several calls.
 _REPLY_SHARE = 1 / 16
-_FREE = Price(0, 0)
 
 
 class ModelCalls:
@@ -58,10 +66,15 @@ class ModelCalls:
         name = model_name(self._settings, sub=sub)
         return self._provider().describe(name)
 
+    def left(self) -> Amount:
+        """What calls other than the last may still use. It is the same when a job is resumed."""
+        allowed = Amount(self.limits.calls, self.limits.tokens, self.limits.cost_usd)
+        return allowed - self.served - self._budget.kept_back
+
     def keep_back(self, input_bytes: int) -> None:
         """Leave room for one call of this size with `last=True`, to sum up if a limit ends the work."""
         model = self.model()
-        worst = _worst(model, input_bytes, self._reply_tokens(model, None))
+        worst = _worst(model, input_bytes, self._reply_tokens(model, None), conversation=True)
         tokens, cost = (
             min(worst.tokens, self.limits.tokens // 2),
             min(worst.cost_usd, self.limits.cost_usd / 2),
@@ -98,7 +111,9 @@ class ModelCalls:
             if self.seconds_left(last=last) <= 0:
                 raise BudgetSpent("seconds", self.limits.seconds)
 
-        worst = _worst(model, most_request_tokens(messages), max_tokens)
+        worst = _worst(
+            model, most_request_tokens(messages), max_tokens, conversation=is_conversation(messages)
+        )
         self._budget.reserve(worst, check, last=last)
         actual = Amount()
         try:
@@ -110,7 +125,8 @@ class ModelCalls:
             actual = worst
             try:
                 reply = self._await(Request(model, messages, max_tokens, seconds))
-                actual, outcome = Amount(1, reply.tokens, reply.cost_usd or 0), vars(reply)
+                actual = Amount(1, reply.tokens, reply.cost_usd or 0, int(reply.cost_usd is None))
+                outcome = vars(reply)
             except RlmError as error:
                 if isinstance(error, NoReply):
                     check()
@@ -154,9 +170,9 @@ class ModelCalls:
         return min(wanted or model.reply_tokens, model.reply_tokens, share)
 
 
-def _worst(model: Model, input_tokens: int, reply_tokens: int) -> Amount:
-    price = model.price or _FREE
-    return Amount(1, input_tokens + reply_tokens, input_tokens * price.input + reply_tokens * price.output)
+def _worst(model: Model, input_tokens: int, reply_tokens: int, *, conversation: bool) -> Amount:
+    cost = model.most_cost_usd(input_tokens, reply_tokens, conversation=conversation)
+    return Amount(1, input_tokens + reply_tokens, cost, int(not model.price), estimated_calls=1)
 
 
 _OWN_CODES: dict[str, type[RlmError]] = {"window_exceeded": WindowExceeded, "no_reply": NoReply}

@@ -13,7 +13,7 @@ from rlm_core.jobs.budget import Limits
 from rlm_core.jobs.queues import Queue
 from rlm_core.jobs.record import CHORE_DAYS, LEASE_SECONDS, Job, is_chore, new_job_id
 from rlm_core.jobs.run import Handler
-from rlm_core.jobs.spending import spending
+from rlm_core.jobs.spending import recent_spending, report
 from rlm_core.jobs.store import JobStore
 from rlm_core.jobs.worker import Worker, failed
 from rlm_core.limits import JOB_DAYS
@@ -24,6 +24,7 @@ from rlm_core.text import Json, shorten
 # Lambda drops the 17th invocation in a chain. Past this, the job waits for a poll to start a new chain.
 _MOST_HOPS = 12
 _TITLE_CHARS = 200
+_SPENDING_READS = 3
 _TRAJECTORY_NODES = 200
 
 
@@ -49,6 +50,7 @@ class Jobs:
         title: str | None = None,
         project_id: str | None = None,
         limits: Limits | None = None,
+        subject: str | None = None,
     ) -> Job:
         """A job without a title is a chore: short, unlisted, and finished before its process closes."""
         job = Job(
@@ -60,6 +62,8 @@ class Jobs:
             projects=None if caller.projects is None else sorted(caller.projects),
             on_team=caller.on_team,
             project_id=project_id,
+            subject=subject,
+            handle=payload.get("handle"),
             limits=(limits or Limits()).within(self._settings),
             created_at=clock.timestamp(),
             expires_at=int(clock.now()) + (CHORE_DAYS if title is None else JOB_DAYS) * 86_400,
@@ -67,7 +71,7 @@ class Jobs:
         )
         self._store.add(job, payload)
         try:
-            self._queue.send(job.id)
+            self._queue.send(job)
         except RlmError as error:
             # The caller is told that it failed, so it must not run, and cost money, later.
             self.fail(job.id, str(error))
@@ -96,6 +100,10 @@ class Jobs:
                 if seen == self._runs_ended:
                     self._run_ended.wait(min(pause, left))
             pause = min(pause * 1.5, 1)
+
+    def question(self, job: Job) -> str | None:
+        """Whole, where the title is cut short."""
+        return None if is_chore(job.id) else (self._store.part(job.id, "payload") or {}).get("question")
 
     def result(self, job: Job) -> Json:
         """What the handler returned. Empty until then."""
@@ -131,13 +139,20 @@ class Jobs:
         return self.get(caller, job_id)
 
     def complete(
-        self, caller: Caller, messages: Sequence[Message], *, seconds: float, max_tokens: int | None = None
+        self, kind: str, caller: Caller, messages: Sequence[Message], *, seconds: float, max_tokens: int
     ) -> Reply:
         """One call to the sub-model outside any job, within `seconds` and the caller's daily budget."""
-        return self._worker.complete(caller, messages, max_tokens, seconds)
+        return self._worker.complete(kind, caller, messages, max_tokens, seconds)
 
     def spending(self, days: int) -> list[Json]:
-        return spending(self._records, days)
+        self._store.release_dropped()
+        after = recent_spending(self._records, days)
+        # A job that ended between the two reads would be counted twice, or not at all.
+        for _ in range(_SPENDING_READS):
+            booked, unfinished = after, self._store.unfinished()
+            if (after := recent_spending(self._records, days)) == booked:
+                break
+        return report(booked, unfinished, days)
 
     def run(self, job_id: str, seconds_left: float | None = None) -> None:
         """Run a job here, unless it is over or another worker has it. It is handed on within `seconds_left`.
@@ -200,7 +215,7 @@ class Jobs:
             return job.without_worker().changed(lease_until=lease_until, hops=hops) if job.dropped else None
 
         if job := self._store.change(seen.id, queued):
-            self._queue.send(job.id)
+            self._queue.send(job)
         return job or seen
 
 

@@ -1,14 +1,15 @@
 """How a job's id reaches a worker. A message may come late, twice or never: the job's record decides."""
 
+import hashlib
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Protocol
 
 from rlm_core import limits
-from rlm_core.jobs.record import LEASE_SECONDS, is_chore
-from rlm_core.jobs.threads import Lane
+from rlm_core.jobs.record import LEASE_SECONDS, Job, is_chore
 from rlm_core.text import to_json
 
 _CHORES_AT_ONCE = 2
@@ -29,9 +30,56 @@ class Consumer(Protocol):
 class Queue(Protocol):
     def start(self, consumer: Consumer) -> None: ...
 
-    def send(self, job_id: str) -> None: ...
+    def send(self, job: Job) -> None: ...
 
     def close(self, stop_running: Callable[[], None]) -> None: ...
+
+
+def _share(job: Job) -> str:
+    """Workers are shared out among members, and among a member's kinds of job."""
+    return hashlib.sha256(to_json([job.caller.payer, job.kind]).encode()).hexdigest()
+
+
+class _FairPool:
+    """Runs so many jobs at once. The share with the fewest running goes next.
+
+    A share with none running doesn't wait for a place, until twice as many are running in all.
+    """
+
+    def __init__(self, run: Callable[[str], None], at_once: int) -> None:
+        self._run = run
+        self._at_once = at_once
+        # The share of each job id, in the order they came.
+        self._waiting: dict[str, str] = {}
+        self._running: Counter[str] = Counter()
+        self._changed = threading.Condition()
+
+    def add(self, job_id: str, share: str) -> None:
+        with self._changed:
+            self._waiting[job_id] = share
+            self._start_some()
+
+    def wait_until_idle(self, seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._running, seconds)
+
+    def _start_some(self) -> None:
+        while self._waiting:
+            job_id, share = min(self._waiting.items(), key=lambda waiting: self._running[waiting[1]])
+            if self._running.total() >= self._at_once * (1 if self._running[share] else 2):
+                return
+            threading.Thread(target=self._work, args=(job_id, share), name="rlm-job", daemon=True).start()
+            del self._waiting[job_id]
+            self._running[share] += 1
+
+    def _work(self, job_id: str, share: str) -> None:
+        try:
+            self._run(job_id)
+        finally:
+            with self._changed:
+                self._running -= Counter([share])
+                self._start_some()
+                self._changed.notify_all()
 
 
 class ThreadQueue:
@@ -40,8 +88,8 @@ class ThreadQueue:
     _consumer: Consumer
 
     def __init__(self) -> None:
-        self._chores = Lane(self._run, _CHORES_AT_ONCE)
-        self._jobs = Lane(self._run, limits.JOBS_AT_ONCE)
+        self._chores = _FairPool(self._run, _CHORES_AT_ONCE)
+        self._jobs = _FairPool(self._run, limits.JOBS_AT_ONCE)
         self._closing = threading.Event()
         self._closed = False
         self._sweeper = threading.Thread(target=self._sweep, name="rlm-resume", daemon=True)
@@ -50,8 +98,11 @@ class ThreadQueue:
         self._consumer = consumer
         self._sweeper.start()
 
-    def send(self, job_id: str) -> None:
-        (self._chores if is_chore(job_id) else self._jobs).add(job_id)
+    def send(self, job: Job) -> None:
+        if is_chore(job.id):
+            self._chores.add(job.id, "chores")
+        else:
+            self._jobs.add(job.id, _share(job))
 
     def close(self, stop_running: Callable[[], None]) -> None:
         self._closing.set()
@@ -59,8 +110,8 @@ class ThreadQueue:
         self._chores.wait_until_idle(_CHORES_WAIT_SECONDS)
         self._closed = True
         stop_running()
-        for lane in (self._jobs, self._chores):
-            lane.wait_until_idle(_STOP_WAIT_SECONDS)
+        for pool in (self._jobs, self._chores):
+            pool.wait_until_idle(_STOP_WAIT_SECONDS)
 
     def _run(self, job_id: str) -> None:
         if not self._closed:
@@ -96,11 +147,13 @@ class SqsQueue:
     def start(self, consumer: Consumer) -> None:
         pass
 
-    def send(self, job_id: str) -> None:
+    def send(self, job: Job) -> None:
         from rlm_core.storage.aws import aws_failures
 
         with aws_failures("the job queue"):
-            self._client.send_message(QueueUrl=self._url, MessageBody=to_json({"job_id": job_id}))
+            # On a standard queue, the group only makes SQS deliver others' messages before a backlog.
+            body = to_json({"job_id": job.id})
+            self._client.send_message(QueueUrl=self._url, MessageBody=body, MessageGroupId=_share(job))
 
     def close(self, stop_running: Callable[[], None]) -> None:
         stop_running()

@@ -29,6 +29,9 @@ class Job(BaseModel, frozen=True, extra="allow"):
     projects: list[str] | None
     on_team: bool
     project_id: str | None
+    # What it is about: a text's name or a project's, and that text's handle.
+    subject: str | None = None
+    handle: str | None = None
     limits: Limits
     created_at: str
     expires_at: int
@@ -44,6 +47,10 @@ class Job(BaseModel, frozen=True, extra="allow"):
     hops: int = 0
     spent: Amount = Amount()
     in_flight: Amount = Amount()
+    # How much of `spent` the member's daily record has. None in format 1, where it had all of it.
+    booked: Amount | None = None
+    # What the running worker has reserved in that record.
+    reserved: Amount = Amount()
     seconds: float = 0
     unpriced: bool = False
     journal_pages: int = 0
@@ -60,6 +67,10 @@ class Job(BaseModel, frozen=True, extra="allow"):
     @property
     def dropped(self) -> bool:
         return not self.finished and self.lease_until <= clock.now()
+
+    @property
+    def unbooked(self) -> Amount:
+        return self.spent - (self.booked or self.spent)
 
     @property
     def usage(self) -> Json:

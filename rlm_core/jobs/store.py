@@ -6,7 +6,10 @@ from contextlib import suppress
 from rlm_core import limits
 from rlm_core.batches import batched
 from rlm_core.errors import Conflict
+from rlm_core.jobs.budget import Amount
+from rlm_core.jobs.cancellation import Interrupted
 from rlm_core.jobs.record import UNFINISHED, Job, is_chore, job_key, member_partition, part_key, partition
+from rlm_core.jobs.spending import Spending, key_of_job, read_spending
 from rlm_core.storage.conditional_update import while_contended
 from rlm_core.storage.port import ABSENT, Delete, Key, Put, Record, RecordStore
 from rlm_core.text import Json
@@ -65,10 +68,41 @@ class JobStore:
     ) -> Job | None:
         """Store what `change` returns, with `also`. None, from either, means that nothing was written."""
         record = self._records.get(job_key(job_id))
-        if record is None or (job := change(Job.model_validate(record.data))) is None:
+        if record is None:
             return None
+        stored = Job.model_validate(record.data)
+        if (job := change(stored.changed(booked=stored.booked or stored.spent))) is None:
+            return None
+        same_worker = job.status == "running" and job.epoch == stored.epoch
+        if not same_worker and (job.unbooked != Amount() or job.reserved != Amount()):
+            # In one commit, so that the day's record and the jobs always agree.
+            spending, version = read_spending(self._records, key := key_of_job(job))
+            booked = spending.after(job.kind, job.unbooked, Amount() - job.reserved)
+            job, also = job.changed(booked=job.spent, reserved=Amount()), [*also, booked.saving(key, version)]
         self._records.commit([*job.saving(record.version), *also])
         return job
+
+    @while_contended
+    def reserve(self, running: Job, grant: Callable[[Spending], Amount]) -> Amount:
+        """Reserve for this worker what `grant` allows of the member's day, and return it."""
+        record = self._records.get(job_key(running.id))
+        job = record and Job.model_validate(record.data)
+        if not (record and job) or job.finished or job.epoch != running.epoch:
+            raise Interrupted("lost")
+        spending, version = read_spending(self._records, key := key_of_job(job))
+        amount = grant(spending)
+        saved = job.changed(reserved=job.reserved + amount).saving(record.version)
+        self._records.commit([*saved, spending.after(job.kind, Amount(), amount).saving(key, version)])
+        return amount
+
+    def release_dropped(self) -> bool:
+        """Book what dead workers spent, and return what they had reserved. Says whether there were any."""
+
+        def released(job: Job) -> Job | None:
+            return job.without_worker() if job.status == "running" and job.dropped else None
+
+        changed = [self.change(job.id, released) for job in self.unfinished() if released(job)]
+        return any(changed)
 
 
 def page_name(name: str, number: int) -> str:

@@ -1,7 +1,6 @@
 """Work in daemon threads. The standard pools join theirs at exit, so one hung call would hang the process."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
@@ -71,36 +70,3 @@ def map_concurrently(work: Callable[[T], R], items: Iterable[T], at_once: int) -
     if failures:
         raise failures[0]
     return [results[number] for number in range(len(results))]
-
-
-class Lane:
-    """Runs job ids in the order they came, so many at once."""
-
-    def __init__(self, run: Callable[[str], None], at_once: int) -> None:
-        self._run = run
-        self._at_once = at_once
-        self._waiting: deque[str] = deque()
-        self._threads = 0
-        self._changed = threading.Condition()
-
-    def add(self, job_id: str) -> None:
-        with self._changed:
-            if job_id not in self._waiting:
-                self._waiting.append(job_id)
-            if self._threads < self._at_once:
-                self._threads += 1
-                threading.Thread(target=self._drain, name="rlm-job", daemon=True).start()
-
-    def wait_until_idle(self, seconds: float) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._threads, seconds)
-
-    def _drain(self) -> None:
-        while True:
-            with self._changed:
-                if not self._waiting:
-                    self._threads -= 1
-                    self._changed.notify_all()
-                    return
-                job_id = self._waiting.popleft()
-            self._run(job_id)

@@ -4,7 +4,7 @@ import logging
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 
 from rlm_core import clock
@@ -12,13 +12,13 @@ from rlm_core.access.caller import Caller
 from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Message, NoReply, Provider, Reply
 from rlm_core.errors import NewerFormat, RlmError, Unavailable
+from rlm_core.jobs.allowances import CallAllowance, JobAllowance
 from rlm_core.jobs.budget import Amount, Budget, Limits
 from rlm_core.jobs.calls import ModelCalls
 from rlm_core.jobs.cancellation import Cancellation, Interrupted, Reason
 from rlm_core.jobs.journal import Journal
 from rlm_core.jobs.record import LEASE_SECONDS, Job
 from rlm_core.jobs.run import Handler, JobRun
-from rlm_core.jobs.spending import DailyAllowance
 from rlm_core.jobs.store import JobStore
 from rlm_core.jobs.threads import Background
 from rlm_core.limits import JOB_CRASHES
@@ -68,16 +68,17 @@ class Worker:
         self.interrupt("moving")
 
     def complete(
-        self, caller: Caller, messages: Sequence[Message], max_tokens: int | None, seconds: float
+        self, kind: str, caller: Caller, messages: Sequence[Message], max_tokens: int | None, seconds: float
     ) -> Reply:
-        budget = self._budget(caller, Limits(calls=1, seconds=seconds).within(self._settings), Amount())
+        allowance = CallAllowance(self._settings, self._records, caller, kind)
+        budget = Budget(Limits(calls=1, seconds=seconds).within(self._settings), 1, allowance, Amount())
         calls = ModelCalls(self._settings, self._provider, budget, Cancellation())
 
         def call() -> Reply:
             try:
                 return calls.complete(messages, sub=True, max_tokens=max_tokens)
             finally:
-                budget.close()
+                allowance.correct(budget.spent_and_held()[0])
 
         # Loading the provider's library counts against the time too.
         over = threading.Event()
@@ -89,7 +90,8 @@ class Worker:
     def _attempt(self, job: Job, cancellation: Cancellation, seconds_left: float | None) -> Job | None:
         payload = self._store.part(job.id, "payload") or {}
         journal = Journal(self._store, job, cancellation)
-        budget = self._budget(job.caller, job.limits, job.spent)
+        allowance = JobAllowance(self._settings, self._store, job) if job.on_team else None
+        budget = Budget(job.limits, self._settings.concurrency, allowance, job.spent)
         calls = ModelCalls(self._settings, self._provider, budget, cancellation, journal, job.seconds)
 
         def progress() -> Json:
@@ -101,14 +103,8 @@ class Worker:
         if seconds_left is not None:
             alarms += self._handover_alarms(cancellation, seconds_left)
         with journal.writing(progress), _ringing(alarms):
-            ending = self._handle(
-                job,
-                JobRun(job, payload, calls, journal, cancellation, self._settings.concurrency),
-                cancellation,
-            )
-        # At worst the member's unused slice stays reserved until the day ends.
-        with suppress(RlmError):
-            budget.close()
+            run = JobRun(job, payload, calls, journal, cancellation, self._settings.concurrency)
+            ending = self._handle(job, run, cancellation)
         return journal.write(*ending)
 
     def _handle(self, job: Job, run: JobRun, cancellation: Cancellation) -> Ending:
@@ -132,10 +128,6 @@ class Worker:
         stop = seconds_left - min(_HANDOVER_SECONDS, seconds_left / 4)
         drain = stop - min(self._settings.model_timeout_seconds, stop / 4)
         return [(drain, partial(cancellation.soon, "moving")), (stop, partial(cancellation.now, "moving"))]
-
-    def _budget(self, caller: Caller, limits: Limits, spent: Amount) -> Budget:
-        allowance = DailyAllowance(self._settings, self._records, caller.member) if caller.on_team else None
-        return Budget(limits, self._settings.concurrency, allowance, spent)
 
     def _provider(self) -> Provider:
         with self._opening:

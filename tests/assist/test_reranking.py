@@ -8,7 +8,7 @@ import pytest
 from infra.local.servers import Reply, serving
 from rlm_core import limits
 from rlm_core.completion.litellm import load_litellm
-from tests.support.model_server import Fail
+from tests.support.model_server import Fail, Say
 
 SECRET = "AKIA" + "Q7" * 8
 RANKING = {
@@ -125,3 +125,32 @@ def test_hanging_worker_gives_the_keyless_order(through_api, worker, monkeypatch
     monkeypatch.setattr(limits, "RERANK_SECONDS", 0.2)
     worker.function = lambda event: worker.closing.wait() and None
     assert_keyless(query(through_api))
+
+
+def test_a_model_that_keeps_missing_gets_a_small_reply_and_is_then_left_alone_for_a_while(
+    new_agent, new_app, model, advance
+):
+    def search():
+        return query(new_agent(app=new_app(model="openai/gpt-5.4")))
+
+    answering, model.script = model.script, lambda call: Say(None, "length")
+    for _ in range(5):
+        assert_keyless(search())
+    assert [call.max_tokens for call in model.calls] == [800] * 3
+    model.script = answering
+    advance(901)
+    assert_reranked(search())
+    assert_reranked(search())
+
+
+def test_one_members_spent_budget_pauses_nobody_elses_reranking(agent, new_agent, new_app):
+    broke = new_agent("analyst", app=new_app(daily_tokens=0), role="reader", on_team=True)
+    for _ in range(3):
+        assert_keyless(query(broke))
+    assert_reranked(query(agent))
+
+
+def test_reranking_can_be_switched_off(new_agent, new_app, model):
+    os.environ["RLM_RERANK"] = "off"
+    assert_keyless(query(new_agent(app=new_app())))
+    assert model.calls == []

@@ -107,7 +107,9 @@ def test_claude_is_asked_to_cache_a_conversation_but_not_a_single_question(
 
 
 def test_a_budget_allows_for_the_dearer_price_of_writing_to_the_cache():
-    assert open_provider(Settings()).describe("anthropic/claude-haiku-4-5").price.input == 1.25e-6
+    model = open_provider(Settings()).describe("anthropic/claude-haiku-4-5")
+    costs = [model.most_cost_usd(100_000, 0, conversation=cached) for cached in (True, False)]
+    assert costs == pytest.approx([0.125, 0.1])
 
 
 def test_bedrocks_throttling_is_not_taken_for_a_full_window(complete):
@@ -143,12 +145,44 @@ def test_a_reasoning_model_gets_only_parameters_that_it_takes(complete, bodies):
 
 def test_a_reply_that_a_filter_stopped_is_not_an_answer(complete):
     reply = complete("openai/gpt-4o-mini", chat("content_filter"))
-    assert (reply.text, reply.tokens) == ("", 10)
+    assert (reply.text, reply.tokens, reply.refused) == ("", 10, True)
 
 
-def test_the_price_is_that_of_long_requests_and_not_of_priority_service():
-    price = open_provider(Settings()).describe(GEMINI).price
-    assert (price.input, price.output) == (2.5e-6, 1.5e-5)
+def test_anthropics_and_openais_refusals_are_marked(complete):
+    usage = {"input_tokens": 5, "output_tokens": 0}
+    message = {"id": "m", "model": "m", "content": [], "stop_reason": "refusal", "usage": usage}
+    assert complete(CLAUDE, raw(200, message)).refused
+    choice = {"index": 0, "message": {"role": "assistant", "refusal": "No."}, "finish_reason": "stop"}
+    assert complete("openai/gpt-4o-mini", raw(200, {"id": "r", "choices": [choice]})).refused
+
+
+def test_the_price_is_that_of_the_tier_that_a_request_can_reach_and_not_of_priority_service():
+    model = open_provider(Settings()).describe(GEMINI)
+    costs = [model.most_cost_usd(tokens, 1000, conversation=False) for tokens in (100_000, 400_000)]
+    assert costs == pytest.approx([0.125 + 0.01, 1 + 0.015])
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "said", "advice"),
+    [
+        (
+            BEDROCK,
+            403,
+            "User: arn:aws:sts::1:x is not authorized to perform: bedrock:InvokeModel",
+            "IAM role",
+        ),
+        (BEDROCK, 403, "You don't have access to the model with the specified model ID.", "this region"),
+        (BEDROCK, 403, "The security token included in the request is expired", "AWS credentials"),
+        (BEDROCK, 403, "Access is denied: it needs aws-marketplace:Subscribe", "Marketplace subscription"),
+        (BEDROCK, 404, "Model use case details have not been submitted for this account.", "use case form"),
+        (BEDROCK, 400, "Invocation with on-demand throughput isn’t supported.", "inference profile"),
+        (CLAUDE, 400, "You have reached your specified API usage limits.", "Raise that limit"),
+    ],
+)
+def test_what_an_account_lacks_is_named(complete, bodies, name, status, said, advice):
+    with pytest.raises(NotConfigured, match=advice):
+        complete(name, raw(status, {"message": said}) if name == BEDROCK else error(status, said))
+    assert len(bodies) == 1
 
 
 @pytest.mark.parametrize(

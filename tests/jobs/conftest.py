@@ -18,7 +18,7 @@ class HeldQueue:
 
     def __init__(self):
         self.sent = []
-        self.send = self.sent.append
+        self.send = lambda job: self.sent.append(job.id)
 
     def start(self, consumer):
         pass

@@ -71,7 +71,7 @@ def test_the_daily_budget_is_each_members_own_and_renews(greedy, new_jobs, advan
     jobs = new_jobs(None, daily_tokens=2000)
 
     def call(caller):
-        return jobs.complete(caller, [user("x" * 1000)], seconds=60, max_tokens=200)
+        return jobs.complete("rerank", caller, [user("x" * 1000)], seconds=60, max_tokens=200)
 
     call(ME)
     with pytest.raises(BudgetSpent, match="daily limit of 2,000 tokens"):
@@ -99,4 +99,4 @@ def test_the_daily_budget_takes_two_writes_for_a_job_not_one_for_each_call(model
 def test_a_one_off_call_gives_up_on_a_hanging_model(model, new_jobs):
     model.script = lambda call: model.closing.wait() and "too late"
     with pytest.raises((NoReply, BudgetSpent)):
-        new_jobs(None).complete(ME, [user("?")], seconds=0.3)
+        new_jobs(None).complete("rerank", ME, [user("?")], seconds=0.3, max_tokens=9)

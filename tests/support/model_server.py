@@ -26,6 +26,7 @@ UNKNOWN_MODEL = "openai/scripted"
 class Say:
     text: str | None
     finish_reason: str = "stop"
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class ModelServer:
         read, written = (-(-len(text or "") // self.chars_per_token) for text in (call.text, said.text))
         with self._changed:
             self.tokens_billed += read + written
-        message = {"role": "assistant", "content": said.text}
+        message = {"role": "assistant", "content": said.text, "refusal": said.refusal}
         return {
             "id": "chatcmpl-scripted",
             "object": "chat.completion",

@@ -111,6 +111,16 @@ def test_call_that_may_have_run_is_repeated_only_if_that_is_harmless(scripted, c
     assert len(seen) == 1
 
 
+def test_a_question_starts_a_paid_job_so_only_the_other_form_of_rlm_query_is_repeated(scripted, connect):
+    assert connect(scripted(Reply(504), OK)[0]).call("rlm_query", {"user_request": "Fix it"}) == {
+        "done": True
+    }
+    url, seen = scripted(Reply(504), OK)
+    with pytest.raises(errors.Unavailable):
+        connect(url).call("rlm_query", {"question": "Why?", "context": "Because."})
+    assert len(seen) == 1
+
+
 def test_throttled_call_never_ran_so_it_is_repeated(scripted, connect):
     assert connect(scripted(Reply(429), OK)[0]).call("create_token", {}) == {"done": True}
 

@@ -64,7 +64,7 @@ class Ask(_Narrowed, _Ask):
         return CheckoutNeeds() if self.question and not needs.folder else needs
 
 
-@operation("reader", "files")
+@operation("reader", "files", job_argument="question")
 def rlm_query(app: App, caller: Caller, args: Ask) -> Json:
     """Call before searching the code: with user_request, ranks the files to touch, with their symbols and the
     team's notes on them. Or, with question and context or handle, answers from a long text."""

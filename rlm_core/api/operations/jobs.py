@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 # Escaped as JSON, this still fits a Lambda's reply.
 _LONG_PAGE_CHARS = 500_000
-_LISTED_FIELDS = {"kind", "title", "member", "project_id", "status", "created_at", "finished_at", "limits"}
+_LISTED_FIELDS = {
+    *("kind", "title", "subject", "handle", "member", "project_id"),
+    *("status", "created_at", "finished_at", "limits"),
+}
 
 # For programs that follow a job themselves. Models never see it.
 Wait = SkipJsonSchema[Annotated[float, Field(ge=0, le=limits.JOB_WAIT_SECONDS)]]
@@ -102,7 +105,8 @@ def get_job(app: App, caller: Caller, args: TrajectoryArguments) -> Json:
     """A job, and the steps and sub-calls that were added or changed since `cursor`. Merge them by id."""
     job = app.jobs.wait(caller, args.job_id, args.wait_seconds)
     nodes, cursor = app.jobs.trajectory(job, args.cursor)
-    return _listed(job) | {"nodes": nodes, "cursor": cursor, "more": cursor < job.journal_pages}
+    question = {} if args.cursor else {"question": app.jobs.question(job)}
+    return _listed(job) | question | {"nodes": nodes, "cursor": cursor, "more": cursor < job.journal_pages}
 
 
 @operation("reader")
@@ -115,7 +119,7 @@ def list_jobs(app: App, caller: Caller, args: ListArguments) -> Json:
 
 @operation("admin", read_only=True)
 def list_spending(app: App, caller: Caller, args: SpendingArguments) -> Json:
-    """What each member has spent on models through this endpoint, by UTC day."""
+    """What each member has spent on models, by UTC day and kind of work. Running jobs are included."""
     caller.require_all_projects("see the team's spending")
     daily = {"daily_tokens": app.settings.daily_tokens, "daily_cost_usd": app.settings.daily_cost_usd}
     return daily | {"spending": app.jobs.spending(args.days)}
