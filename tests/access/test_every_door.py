@@ -25,6 +25,8 @@ from tests.support.loopback import NOWHERE
 
 # Everything in the project billing holds this word, and no request does.
 SECRET = "zanzibar"
+# The same for the personal memories of billing-dev.
+PERSONAL = "quokka"
 PUBLIC_ROUTES = {"/health", "/", "/assets/{name}"}
 OPERATIONS = catalog.operations()
 # Arguments that name something which belongs to a project or a member.
@@ -48,6 +50,15 @@ def build_world(app):
     project_id = owner("rlm_init", {"project_name": "billing"})["project_id"]
     first = owner("remember_fact", billing | text | {"files": [f"{SECRET}.py"]})["memory_id"]
     second = owner("remember_decision", billing | text | {"title": f"Bill {SECRET}"})["memory_id"]
+    personal = {
+        "title": f"Invoices of {PERSONAL}",
+        "summary": f"{PERSONAL} invoices",
+        "visibility": "personal",
+    }
+    personal_ids = [
+        owner("remember_decision", personal | where)["memory_id"]
+        for where in (billing | {"files": [f"{SECRET}.py"]}, {"scope": "global"})
+    ]
     owner("upsert_project_summary", billing | text)
     work = {"user_prompt": "invoices", "changes_summary": SECRET, "files_modified": [f"invoices/{SECRET}.py"]}
     owner("rlm_create_memory", {"project_name": "billing"} | work)
@@ -60,6 +71,7 @@ def build_world(app):
     shop = app.projects.create(SYSTEM, "shop").id
     made = {
         "owner": app.tokens.create(SYSTEM, "billing-dev", "admin"),
+        "another admin": app.tokens.create(SYSTEM, "team-lead", "admin"),
         "expired": app.tokens.create(SYSTEM, "former", "admin", days=1e-9),
         "revoked": app.tokens.create(SYSTEM, "former", "admin"),
         "reader": app.tokens.create(SYSTEM, "billing-dev", "reader"),
@@ -72,6 +84,7 @@ def build_world(app):
     values |= {"handle": handle, "job_id": job_id, "token_id": made["owner"][0].id, "into": "shop"}
     values |= owner("begin_upload", upload | {"project_name": "billing"})
     values |= {"project": {"kind": "project", "id": project_id, "name": "billing"}}
+    values |= {"personal_ids": personal_ids, "personal_logs": owner("list_personal_logs", {})["ids"]}
     return {name: secret for name, (_, secret) in made.items()}, values
 
 
@@ -192,6 +205,52 @@ def test_token_of_another_project_neither_reads_nor_writes(world, name, token):
             assert_refused(world.with_model, name, token, {"forbidden", "not_found"}, [arguments])
         else:
             assert all(SECRET not in text.lower() for _, text in replies(world, name, token, arguments))
+
+
+def calls_at_personal_memories(name, world):
+    """Every call that names a memory or a log, aimed at each personal one."""
+    aims = {
+        "id": "personal_ids",
+        "from_id": "personal_ids",
+        "to_id": "personal_ids",
+        "task_id": "personal_ids",
+    }
+    aims |= {"supersedes": "personal_ids", "project_id": "personal_logs", "project_name": "personal_logs"}
+    fields = OPERATIONS[name].arguments.model_fields
+    call = calls_of(name, world)[0]
+    place = {"project_name": "billing"} if "project_name" in fields else {}
+    for field in aims.keys() & fields.keys():
+        others = call if field.startswith("project") else call | place
+        yield from (others | {field: value} for value in world.values[aims[field]])
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_no_other_member_reaches_personal_memories(world, name):
+    def personal_records():
+        return {row for row in stored(world) if any(log in row for log in world.values["personal_logs"])}
+
+    before = personal_records()
+    # Reads are also tried with their ordinary arguments. Writes would change the world of the other tests.
+    ordinary = calls_of(name, world) if OPERATIONS[name].read_only else []
+    for token in ("another admin", "other project"):
+        for arguments in [*ordinary, *calls_at_personal_memories(name, world)]:
+            for _, text in replies(world, name, token, arguments):
+                assert PERSONAL not in text.lower(), (token, arguments)
+                given = json.dumps(arguments)
+                assert not [id for id in world.values["personal_ids"] if id in text and id not in given]
+    assert personal_records() == before
+
+
+def test_personal_text_is_stored_nowhere_but_in_its_owners_logs(world):
+    """Digests, jobs and contexts have all been made since it was written."""
+    rows = [row for row in stored(world) if PERSONAL in row.lower()]
+    assert len(rows) == 2
+    assert all("memories#personal." in row for row in rows)
+    blobs = [path for path in (world.home / "blobs").rglob("*") if path.is_file()]
+    assert not [path for path in blobs if PERSONAL.encode() in path.read_bytes().lower()]
+    search = {"query": "invoices", "scope": "global"}
+    for _, text in replies(world, "search_memory_light", "reader", search):
+        assert all(id in text for id in world.values["personal_ids"])
 
 
 @pytest.mark.parametrize(

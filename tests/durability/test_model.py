@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ from rlm_core.app import App
 from rlm_core.client.checkout_backend import CheckoutBackend
 from rlm_core.client.local import LocalBackend
 from rlm_core.collections import INDEXERS
+from rlm_core.errors import NotFound
 from rlm_core.memory.index_fields import INDEXER
 from rlm_core.scanner.disk import Disk
 from rlm_core.settings import Settings
@@ -29,6 +31,7 @@ from tests.durability.invariants import check_whole
 
 WORDS = ["redis", "kafka", "nginx", "vault"]
 PATHS = ["one.py", "two.py", "lib/three.py"]
+PERSONAL_ACTIONS = ["active", "archived", "share", "purge"]
 instances = st.integers(0, 2)
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=3).map(" ".join)
 paths = st.sampled_from(PATHS)
@@ -50,9 +53,15 @@ class Team(RuleBasedStateMachine):
         # The model.
         self.memories, self.tasks, self.links, self.files = {}, {}, set(), {}
         self.project_summary = None
+        # By id, each with its owner.
+        self.personal = {}
 
-    def call(self, instance, tool, **arguments):
-        backend = LocalBackend(self.apps[instance], Caller(f"member-{instance}"))
+    def caller(self, member):
+        return Caller(f"member-{member}-of-{self.name}")
+
+    def call(self, instance, tool, member=None, **arguments):
+        """Each member has an instance of their own, but may use any."""
+        backend = LocalBackend(self.apps[instance], self.caller(instance if member is None else member))
         return CheckoutBackend(backend, Disk()).call(tool, arguments)
 
     def ask(self, instance, tool, **arguments):
@@ -103,6 +112,42 @@ class Team(RuleBasedStateMachine):
             if relation == "supersedes" and self.memories[end]["status"] != "archived":
                 self.revise(end, status="superseded")
 
+    @rule(instance=instances, member=instances, text=texts, scope=st.sampled_from(["project", "global"]))
+    def remember_personally(self, instance, member, text, scope):
+        note = {"title": text, "summary": "note", "visibility": "personal", "scope": scope}
+        id = self.ask(instance, "remember_fact", member=member, **note)["memory_id"]
+        saved = {"member": member, "scope": scope, "title": text, "status": "active"}
+        assert id not in self.memories
+        assert self.personal.setdefault(id, saved) == saved
+
+    @precondition(lambda self: self.personal)
+    @rule(instance=instances, pick=picks, text=texts, action=st.sampled_from(PERSONAL_ACTIONS))
+    def change_personal(self, instance, pick, text, action):
+        id, note = list(self.personal.items())[pick % len(self.personal)]
+        with pytest.raises(NotFound):
+            self.call(instance, "update_memory", member=(note["member"] + 1) % 3, id=id, title=text)
+        as_owner = partial(self.call, instance, member=note["member"], id=id)
+        if action == "purge":
+            as_owner("forget_memory", purge=True)
+            del self.personal[id]
+        elif action == "share" and note["scope"] == "project":
+            shared = as_owner("update_memory", visibility="team")["memory_id"]
+            self.memories.setdefault(shared, {"title": note["title"], "status": "active", "version": 1})
+            note["status"] = "archived"
+        elif action != "share":
+            as_owner("update_memory", title=text, status=action)
+            note |= {"title": text, "status": action}
+
+    @rule(instance=instances, member=instances, text=texts)
+    def merge_a_project_with_a_personal_note(self, instance, member, text):
+        other = {"project_name": f"project-{next(project_numbers)}"}
+        self.call(instance, "rlm_init", **other)
+        note = {"title": text, "summary": "note", "visibility": "personal"}
+        id = self.call(member, "remember_fact", **other, **note)["memory_id"]
+        while not self.call(instance, "merge_projects", **other, into=self.name)["done"]:
+            pass
+        self.personal[id] = {"member": member, "scope": "project", "title": text, "status": "active"}
+
     @rule(instance=instances, title=st.sampled_from(["Checkout", "Search"]), step=st.integers(1, 3))
     def save_summaries(self, instance, title, step):
         self.ask(instance, "upsert_project_summary", title="Overview", summary=f"draft {step}")
@@ -140,8 +185,8 @@ class Team(RuleBasedStateMachine):
         self.apps[instance].close()
         self.apps[instance] = App(Settings.from_env())
 
-    def hits(self, instance, word):
-        memories = self.ask(instance, "search_memory_light", query=word, limit=50)["results"]
+    def hits(self, instance, word, member=0):
+        memories = self.ask(instance, "search_memory_light", member=member, query=word, limit=50)["results"]
         files = self.ask(instance, "rlm_find_files_by_intent", user_prompt=word, limit=50)["files"]
         return [memory["id"] for memory in memories], [file["path"] for file in files]
 
@@ -150,8 +195,10 @@ class Team(RuleBasedStateMachine):
         # One at a time, so that the others fall behind by several commits.
         self.steps += 1
         instance, word = self.steps % 3, WORDS[self.steps % len(WORDS)]
-        memories, files = self.hits(instance, word)
-        active = {id: memory for id, memory in self.memories.items() if memory["status"] == "active"}
+        member = self.steps // 3 % 3
+        memories, files = self.hits(instance, word, member)
+        own = {id: note for id, note in self.personal.items() if note["member"] == member}
+        active = {id: memory for id, memory in (self.memories | own).items() if memory["status"] == "active"}
         assert set(memories) == {id for id, memory in active.items() if word in memory["title"]}
         assert set(files) == {path for path, text in self.files.items() if word in text}
 
@@ -170,6 +217,15 @@ class Team(RuleBasedStateMachine):
     def check_the_records(self):
         with closing(App(Settings.from_env())) as app:
             stored = check_whole(app, self.project_id)
+            personal = {
+                id: {"member": member, "title": memory.title, "status": memory.status}
+                | {"scope": "global" if log_id.endswith(".global") else "project"}
+                for member in range(3)
+                for log_id in app.personal.ids(self.caller(member))
+                for id, memory in check_whole(app, log_id).items()
+            }
+        assert personal == self.personal
+        assert not stored.keys() & personal.keys()
         fields = {"title", "status", "version"}
         assert {id: stored[id].model_dump(include=fields) for id in self.memories} == self.memories
         links = {
