@@ -49,7 +49,11 @@ Parameters:
   OidcAudience:
     Type: String
     Default: ""
-    Description: The audience or client id that those JWTs name.
+    Description: The audiences or client ids that those JWTs name, separated by commas.
+  OidcScopes:
+    Type: String
+    Default: openid,email
+    Description: The scopes that clients ask that issuer for, separated by commas.
   OidcRole:
     Type: String
     Default: reader
@@ -255,6 +259,7 @@ Resources:
           RLM_WORKER_FUNCTION: !Ref WorkerFunction
           RLM_OIDC_ISSUER: !Ref OidcIssuer
           RLM_OIDC_AUDIENCE: !Ref OidcAudience
+          RLM_OIDC_SCOPES: !Ref OidcScopes
           RLM_OIDC_ROLE: !Ref OidcRole
       Events:
         Everything:

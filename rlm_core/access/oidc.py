@@ -27,14 +27,24 @@ class Issuer:
             raise NotConfigured(
                 "RLM_OIDC_ISSUER needs RLM_OIDC_AUDIENCE, or any app's JWT would sign in here."
             )
-        self._url, self._audience = settings.oidc_issuer, settings.oidc_audience
+        self._url = settings.oidc_issuer
+        self._audiences = set(settings.oidc_audience.replace(",", " ").split())
         self._default_role = settings.oidc_role
         self._keys: dict[str | None, jwt.PyJWK] = {}
         self._fetched_at = float("-inf")
         self._fetching = threading.Lock()
 
-    def authenticate(self, token: str) -> Caller:
+    def authenticate(self, token: str, origin: str | None) -> Caller:
+        """`origin` is this endpoint's own, if it is known for sure."""
         claims = self._verified_claims(token)
+        # A client that sends `resource` (RFC 8707) gets a token whose audience is the endpoint's URL.
+        own = {origin + path for path in ("", "/", "/mcp", "/mcp/")} if origin else set()
+        # Without `resource`, Cognito's access tokens name their client and no audience.
+        if (self._audiences | own).isdisjoint(_texts(claims.get("aud", claims.get("client_id")))):
+            raise Unauthenticated(
+                "This JWT is meant for another application.",
+                "Sign in to this one, or have an admin add its audience to RLM_OIDC_AUDIENCE.",
+            )
         groups = {group for name in _GROUP_CLAIMS for group in _texts(claims.get(name))}
         role = next((role for role in reversed(ROLES) if f"rlm-{role}" in groups), self._default_role)
         projects = frozenset(g.removeprefix(_PROJECT_GROUP) for g in groups if g.startswith(_PROJECT_GROUP))
@@ -43,7 +53,7 @@ class Issuer:
 
     def _verified_claims(self, token: str) -> Json:
         try:
-            claims = jwt.decode(
+            return jwt.decode(
                 token,
                 self._key(jwt.get_unverified_header(token).get("kid")),
                 algorithms=_ALGORITHMS,
@@ -55,10 +65,6 @@ class Issuer:
             raise Unauthenticated("This sign-in has expired.", "Sign in again.") from None
         except jwt.PyJWTError:
             raise Unauthenticated("This JWT is not valid for the team's issuer.", "Sign in again.") from None
-        # Cognito's access tokens name their client and no audience.
-        if self._audience not in _texts(claims.get("aud", claims.get("client_id"))):
-            raise Unauthenticated("This JWT is meant for another application.", "Sign in to this one.")
-        return claims
 
     def _key(self, key_id: str | None) -> jwt.PyJWK:
         with self._fetching:

@@ -37,6 +37,8 @@ class Token(BaseModel, frozen=True, extra="allow", defer_build=True):
     created_by: str
     # The id of the token that made it. Empty if none did; None in format 1, which didn't record it.
     maker_id: str | None = None
+    # Other tokens that rotated it, and so were shown a secret of its.
+    rotated_by: list[str] = []
     expires_at: str | None
     revoked_at: str | None = None
     # The secret is 192 random bits, so a slow hash would add nothing.
@@ -55,7 +57,9 @@ class Token(BaseModel, frozen=True, extra="allow", defer_build=True):
             self.member, self.role, projects, True, Credential(self.expires_at, self.id, self.sha256)
         )
 
-    def made(self, other: "Token") -> bool:
+    def led_to(self, other: "Token") -> bool:
+        if self.id in other.rotated_by:
+            return True
         if other.maker_id is not None:
             return other.maker_id == self.id
         could_have = (
@@ -117,7 +121,7 @@ class Tokens:
         return [token for token in self._all() if _manages(caller, token)]
 
     def descendants(self, token: Token) -> list[Token]:
-        """The active tokens that it made, and that those made in turn, even through a revoked one."""
+        """The active tokens that it made or rotated, and so on from those, even through a revoked one."""
         return [other for other in _descendants(token, self._all()) if other.status == "active"]
 
     def revoke(self, caller: Caller, token_id: str) -> Token:
@@ -159,7 +163,8 @@ class Tokens:
                 "Revoke it, or have its holder run `rlm token rotate`.",
             )
         secret = _new_secret(token.id)
-        token = token.model_copy(update={"sha256": _hash(secret)})
+        rotated_by = sorted({*token.rotated_by, caller.credential.token_id} - {token.id, ""})
+        token = token.model_copy(update={"sha256": _hash(secret), "rotated_by": rotated_by})
         checks = self._still_active(caller)
         self._records.commit(
             [Put(record.key, token.model_dump(), record.version), *([] if is_own else checks)]
@@ -167,9 +172,9 @@ class Tokens:
         self._cache.pop(token.id, None)
         return token, secret
 
-    def authenticate(self, secret: str) -> Caller:
+    def authenticate(self, secret: str, origin: str | None = None) -> Caller:
         if self._settings.oidc_issuer and secret.count(".") == 2:
-            return self._issuer.authenticate(secret)
+            return self._issuer.authenticate(secret, origin)
         parts = _TOKEN.fullmatch(secret)
         sha256 = _hash(secret) if parts else ""
         return _accepted(self._recent(parts[1], sha256) if parts else None, sha256).caller
@@ -222,7 +227,7 @@ def _descendants(token: Token, among: Sequence[Token]) -> list[Token]:
     found, makers = {token.id: token}, [token]
     while makers:
         maker = makers.pop()
-        made = [other for other in among if other.id not in found and maker.made(other)]
+        made = [other for other in among if other.id not in found and maker.led_to(other)]
         found |= {other.id: other for other in made}
         makers += made
     return list(found.values())[1:]

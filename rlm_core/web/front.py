@@ -13,6 +13,7 @@ from rlm_core.client.backend import Backend
 from rlm_core.client.local import LocalBackend
 from rlm_core.errors import Unauthenticated
 from rlm_core.scanner.disk import Disk
+from rlm_core.web.origin import host_name, origin_of
 
 LOOPBACK_HOSTS = frozenset({"127.0.0.1", "localhost", "::1"})
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
@@ -41,7 +42,21 @@ class Front:
         scheme, _, token = header.partition(" ")
         if scheme.lower() != "bearer":
             raise Unauthenticated("Send the token in the header as `Authorization: Bearer TOKEN`.")
-        return await anyio.to_thread.run_sync(self.app.tokens.authenticate, token.strip())
+        return await anyio.to_thread.run_sync(
+            self.app.tokens.authenticate, token.strip(), self._own_origin(request)
+        )
+
+    def _own_origin(self, request: Request) -> str | None:
+        """None where a caller could send another service's Host, with a JWT meant for that service."""
+        name = host_name(host := request.headers.get("host", ""))
+        if "aws.event" in request.scope:
+            # API Gateway finds this API by the Host.
+            is_own = name is not None
+        elif name in LOOPBACK_HOSTS:
+            is_own = host.endswith(f":{request.scope['server'][1]}")
+        else:
+            is_own = name in (self.hosts or ())
+        return origin_of(request) if is_own else None
 
 
 def client_of(request: Request) -> str:

@@ -1,0 +1,129 @@
+"""Whatever a token's holder does, with it or with the tokens that it gets, their reach never grows."""
+
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from rlm_core.access.caller import ROLES, SYSTEM
+from rlm_core.app import App
+from rlm_core.client.local import LocalBackend
+from rlm_core.errors import RlmError, Unauthenticated
+from rlm_core.projects.aliases import kind_of
+from rlm_core.settings import Settings
+
+PROJECTS = st.sampled_from(["shop", "shop", "blog", "billing", "unwritten"])
+MEMBERS = st.sampled_from(["lead", "lead+a", "lead+a+b", "lead+c", "leader", "billing-dev", "billing-dev+a"])
+DAYS = st.sampled_from([None, 1, 30, 365])
+# Mostly admins, since the others can do so little.
+ROLE = st.sampled_from(["admin", "admin", *ROLES])
+ANY = st.integers(0, 20)
+
+
+class Holder(RuleBasedStateMachine):
+    @initialize(role=ROLE, projects=st.sampled_from([["shop"], ["shop", "blog"], None]), days=DAYS)
+    def start(self, role, projects, days):
+        self.home = tempfile.TemporaryDirectory()
+        self.app = App(Settings(home=Path(self.home.name), embeddings="off"))
+        ids = {name: self.app.projects.create(SYSTEM, name).id for name in ("shop", "blog", "billing")}
+        self.others = [
+            self.app.tokens.create(SYSTEM, member, "admin", reach)[0].id
+            for member in ("lead", "billing-dev")
+            for reach in (None, [ids["shop"]])
+        ]
+        reach = projects and [ids[name] for name in projects]
+        self.first, secret = self.app.tokens.create(SYSTEM, "lead", role, reach, days)
+        self.secrets, self.ids = [secret], [self.first.id]
+        self.aliases = self.aliases_in_reach()
+
+    def call(self, which, name, /, **arguments):
+        with suppress(RlmError):
+            caller = self.app.tokens.authenticate(self.secrets[which % len(self.secrets)])
+            result = LocalBackend(self.app, caller).call(name, arguments)
+            if "token" in result:
+                self.secrets.insert(0, result["token"])
+                self.ids.append(result["id"])
+
+    def any_id(self, number):
+        ids = [*self.ids, *self.others]
+        return ids[number % len(ids)]
+
+    @rule(
+        which=ANY, member=MEMBERS, role=ROLE, projects=st.none() | st.lists(PROJECTS, max_size=2), days=DAYS
+    )
+    def create(self, which, member, role, projects, days):
+        self.call(which, "create_token", member=member, role=role, projects=projects, expires_in_days=days)
+
+    @rule(which=ANY, other=ANY)
+    def rotate(self, which, other):
+        self.call(which, "rotate_token", token_id=self.any_id(other))
+
+    @rule(which=ANY, other=ANY, descendants=st.booleans())
+    def revoke(self, which, other, descendants):
+        self.call(which, "revoke_token", token_id=self.any_id(other), with_descendants=descendants)
+
+    @rule(which=ANY, project=PROJECTS, other=PROJECTS, way=st.integers(0, 6))
+    def rearrange_projects(self, which, project, other, way):
+        remote = f"https://example.com/team/{other}"
+        line = {
+            "kind": "project",
+            "id": other,
+            "name": other,
+            "aliases": [f"name:{project}", f"remote:{remote}"],
+        }
+        name, arguments = [
+            ("merge_projects", {"into": other}),
+            ("delete_project", {}),
+            ("rename_project", {"name": other}),
+            ("alias_project", {"kind": "remote", "value": remote}),
+            ("rlm_init", {}),
+            ("remember_fact", {"remote_url": remote, "title": "Note", "summary": "Note"}),
+            ("begin_import", {"version": 1, "project": line}),
+        ][way]
+        self.call(which, name, **arguments, **({} if "project" in arguments else {"project_name": project}))
+
+    def aliases_in_reach(self):
+        projects = self.app.projects.visible_to(self.first.caller)
+        return {alias for project in projects for alias in project.aliases if kind_of(alias) != "path"}
+
+    def callers(self):
+        for secret in self.secrets:
+            with suppress(Unauthenticated):
+                yield self.app.tokens.authenticate(secret)
+
+    @invariant()
+    def no_wider_than_the_first(self):
+        first = self.first.caller
+        for caller in self.callers():
+            assert first.has(caller.role)
+            assert (caller.credential.expires_at or "never") <= (self.first.expires_at or "never")
+            if first.projects is not None:
+                assert caller.projects is not None
+                assert caller.projects <= first.projects
+            # Only an admin of all projects decides who is on the team, and so who has a budget.
+            if first.projects is not None or first.role != "admin":
+                assert caller.payer == first.payer
+        assert first.projects is None or self.aliases_in_reach() <= self.aliases
+
+    def teardown(self):
+        if not hasattr(self, "app"):
+            return
+        with self.home, closing(self.app):
+            LocalBackend(self.app, SYSTEM).call(
+                "revoke_token", {"token_id": self.first.id, "with_descendants": True}
+            )
+            assert not list(self.callers()), "a token outlived the revocation of the one that led to it"
+
+
+TestHolder = Holder.TestCase
+TestHolder.settings = settings(
+    max_examples=60,
+    stateful_step_count=20,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
