@@ -53,6 +53,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         description="Which tools MCP clients see, separated by commas. `core` is the few of the daily loop.",
     )
 
+    ask_to_save: bool = Field(
+        True, description="Whether the stop hook asks an agent to save what it learned."
+    )
+
     url: Annotated[str, AfterValidator(_web_address)] | None = Field(
         None, description="A team endpoint to use instead."
     )

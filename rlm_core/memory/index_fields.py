@@ -14,9 +14,11 @@ from rlm_core.search.literals import literals
 from rlm_core.search.segment import Array
 from rlm_core.search.words import text_terms
 from rlm_core.storage.port import BlobStore
-from rlm_core.text import Json, shorten
+from rlm_core.text import Json, path_checksum, shorten
 
 TEXT, TAGS = "text", "tags"
+# Tags. The last is followed by the checksum of a path that an active note is about.
+DOCUMENT, SCOPED_RULE, NOTED = "is:document", "is:scoped", "noted:"
 # The tag of a note that a newer one may replace.
 PAIRED = "paired"
 # A little more than the default model reads.
@@ -29,7 +31,7 @@ _MONTHS = "January February March April May June July August September October N
 
 class MemoryIndexer:
     collection = MEMORIES
-    version = 5
+    version = 6
 
     def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         memories = map(Memory.model_validate, records.values())
@@ -97,6 +99,12 @@ def _tags(memory: Memory) -> Iterator[str]:
         yield from (f"about:{path}" for path in memory.paths)
     if memory.unsettled:
         yield PAIRED
+    if memory.document:
+        yield from (
+            [DOCUMENT, SCOPED_RULE] if memory.document.globs and memory.status == "active" else [DOCUMENT]
+        )
+    if memory.kind != "work" and memory.level == "atomic" and memory.status == "active":
+        yield from (NOTED + path_checksum(path) for path in memory.paths[bool(memory.document) :])
     if memory.task_id:
         yield f"task:{memory.task_id}"
     if memory.status == "active":
