@@ -12,6 +12,7 @@ from rlm_core.api.operations.scans import IndexCodebase, VerifyIndex
 from rlm_core.errors import InvalidInput
 from rlm_core.scanner.branch_status import branch_status
 from rlm_core.scanner.disk import Call, Disk, Progress
+from rlm_core.scanner.documents.sync import describe_documents, sync_documents
 from rlm_core.scanner.repo_root import checkout_to_verify, fetch_map, find_root
 from rlm_core.scanner.tree_diff import TreeDiff
 from rlm_core.scanner.upload import ScanUpload
@@ -40,6 +41,8 @@ class Options:
     describe: bool = False
     rescan: bool = False
     force: bool = False
+    # None keeps what the last run chose.
+    documents: bool | None = None
 
     @classmethod
     def of(cls, args: IndexCodebase) -> "Options":
@@ -64,8 +67,12 @@ def index_folder(
     run = ScanUpload(call, project["project_id"], diff, branch, progress or (lambda *_: None))
     run.send_changes(options.rescan)
     described = run.send_excerpts() if options.describe and mapped.has_model else 0
-    outcome = run.finish()
+    kept = {"folder": scope.prefix, "include": [*options.include], "exclude": [*options.exclude]}
+    kept_options = kept | {"max_files": options.max_files, "documents": options.documents}
+    documents = sync_documents(call, project["project_id"], diff, branch, kept_options)
+    outcome = run.finish() | ({"documents": documents} if documents else {})
     notes = [*run.notes(project["name"], options.describe and not mapped.has_model), project.get("message")]
+    notes.append(describe_documents(documents))
     return file_formats.index_report(project["name"], str(folder), run.labels, list(filter(None, notes))) | {
         "project_id": project["project_id"],
         "files_scanned": len(diff.hashes) + len(diff.found.skipped),

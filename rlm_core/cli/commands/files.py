@@ -17,6 +17,11 @@ from rlm_core.cli.output import note, print_json, print_table, progress_bar
 @click.option(
     "--describe", is_flag=True, help="Send each file's redacted start to the model, for a description."
 )
+@click.option(
+    "--documents/--no-documents",
+    default=None,
+    help="Send the text of decision records and rules files. Default: as last time, at first yes.",
+)
 @click.option("--rescan", is_flag=True, help="Also read the files that haven't changed.")
 @click.option("--force", is_flag=True, help="Follow this checkout even if the map is from a newer commit.")
 @json_option
@@ -36,7 +41,7 @@ def index(folder: Path | None, project: str | None, as_json: bool, **given: Any)
 
     if (folder := folder or Disk().folder(None)) is None:
         raise click.UsageError("This is your home or the root folder. Run it in a codebase, or give DIR.")
-    options = Options(**{name: value for name, value in given.items() if value})
+    options = Options(**{name: value for name, value in given.items() if value is not None})
     with closing(open_backend(load_settings())) as backend, progress_bar() as progress:
         report = index_folder(backend.call, Disk(), folder, project, options, progress)
     if as_json:

@@ -1,0 +1,179 @@
+"""Memories that mirror a repository's decision records and rules files."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from rlm_core import limits
+from rlm_core.batches import batched
+from rlm_core.changelog.transaction import Transaction
+from rlm_core.memory import records
+from rlm_core.memory.index_fields import DOCUMENT, INDEXER, tagged
+from rlm_core.memory.lifecycle import follow_links
+from rlm_core.memory.model import (
+    MEMORIES,
+    DocumentOrigin,
+    FileRef,
+    Memory,
+    default_importance,
+    is_counted,
+    new_id,
+)
+from rlm_core.projects.project import file_path
+from rlm_core.projects.view import ProjectView
+from rlm_core.redaction import Redactor
+from rlm_core.storage.port import Delete
+from rlm_core.text import Json, storable
+
+_Text = Annotated[str, BeforeValidator(lambda text: storable(text) if isinstance(text, str) else text)]
+_Short = Annotated[_Text, Field(max_length=limits.NAME_CHARS)]
+_Path = Annotated[_Text, Field(max_length=limits.PATH_BYTES), AfterValidator(file_path)]
+_IN_FORCE = (None, "accepted", "amended")
+_NOT_IN_FORCE_IMPORTANCE = 0.3
+# A section takes two records, and its links a few more.
+_SECTIONS_PER_COMMIT = limits.COMMIT_RECORDS // 4
+
+
+class DocumentSection(BaseModel, frozen=True, defer_build=True):
+    """One decision or rule, as a scan sends it."""
+
+    memory_type: Literal["decision", "convention"]
+    line: int = Field(ge=1, lt=2**31)
+    title: _Text = Field(min_length=1, max_length=limits.TITLE_CHARS)
+    summary: _Text = Field(min_length=1, max_length=limits.SUMMARY_CHARS)
+    content: _Text | None = Field(None, max_length=limits.DOCUMENT_CHARS)
+    keywords: list[_Short] = Field([], max_length=limits.KEYWORDS)
+    # The other files that it names.
+    about: list[_Path] = Field([], max_length=limits.KEYWORDS)
+    globs: list[_Short] = Field([], max_length=limits.KEYWORDS)
+    loaded_by: list[_Short] = Field([], max_length=limits.KEYWORDS)
+    status: _Short | None = None
+
+
+class DocumentFile(BaseModel, frozen=True, defer_build=True):
+    path: _Path
+    sections: list[DocumentSection] = Field(max_length=limits.DOCUMENT_SECTIONS)
+    # The path of the record that replaces it, which is sent first.
+    superseded_by: _Path | None = None
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+
+def all_documents(view: ProjectView) -> list[Memory]:
+    with view.index(INDEXER) as index:
+        ids = tagged(index, DOCUMENT)
+    return records.load_many(view, ids)
+
+
+def known_files(view: ProjectView) -> dict[str, Json]:
+    """By path. A file that an interrupted run left half written has no hash."""
+    origins = defaultdict(list)
+    for memory in all_documents(view):
+        if memory.document:
+            origins[memory.paths[0]].append(memory.document)
+    return {
+        path: {"tree": held[0].tree, "hash": held[0].hash if _is_whole(held) else None}
+        for path, held in origins.items()
+    }
+
+
+def _is_whole(origins: list[DocumentOrigin]) -> bool:
+    return {(origin.hash, origin.sections) for origin in origins} == {(origins[0].hash, len(origins))}
+
+
+def put_file(view: ProjectView, author: str, tree: str, file: DocumentFile) -> None:
+    """A section keeps its id, and so its links, for as long as it keeps its heading."""
+    keys = list(_keys(file.sections))
+    about = {"tree": tree, "hash": file.hash, "sections": len(keys)}
+
+    def plan(batch: list[tuple[str, DocumentSection]], tx: Transaction) -> None:
+        held = _held(view, tx, file.path)
+        for key, section in batch:
+            fields = _fields(file.path, section, about | {"key": key})
+            memory = next((each for each in held if each.document and each.document.key == key), None)
+            if memory is None:
+                memory = records.create(tx, id=new_id(section.memory_type), kind="document", **fields)
+            else:
+                if any(getattr(memory, name) != fields[name] for name in ("title", "summary", "content")):
+                    fields |= {"updated_by": tx.author, "updated_at": tx.at}
+                memory = records.replace(tx, memory, **fields)
+            if section.memory_type == "decision":
+                successors = _held(view, tx, file.superseded_by) if file.superseded_by else []
+                _give_way(tx, memory, successors[:1], is_superseded=section.status == "superseded")
+
+    for batch in batched(zip(keys, file.sections, strict=True), _SECTIONS_PER_COMMIT):
+        view.commit(author, partial(plan, batch))
+    remove_file(view, author, file.path, keep=keys)
+
+
+def remove_file(view: ProjectView, author: str, path: str, keep: Iterable[str] = ()) -> None:
+    unclaimed = set(keep)
+    for memory in _held(view, view, path):
+        if memory.document and memory.document.key in unclaimed:
+            unclaimed.remove(memory.document.key)
+            continue
+        for links in batched(memory.links, _SECTIONS_PER_COMMIT):
+            view.commit(author, partial(_unlink, memory.id, [link.id for link in links]))
+        view.commit(author, partial(_delete, memory.id))
+
+
+def _held(view: ProjectView, source: ProjectView | Transaction, path: str) -> list[Memory]:
+    with view.index(INDEXER) as index:
+        ids = tagged(index, f"file:{path}")
+    return [
+        memory for memory in records.load_many(source, ids) if memory.document and memory.paths[0] == path
+    ]
+
+
+def _keys(sections: Sequence[DocumentSection]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for section in sections:
+        name = section.title if section.memory_type == "convention" else ""
+        seen[name] += 1
+        yield hashlib.sha256(f"{name}#{seen[name]}".encode()).hexdigest()[:12]
+
+
+def _fields(path: str, section: DocumentSection, origin: Json) -> Json:
+    in_force = section.status in _IN_FORCE
+    texts: Json = Redactor().within(section.model_dump(include={"title", "summary", "content", "keywords"}))
+    return texts | {
+        "memory_type": section.memory_type,
+        "files": [FileRef(path=each) for each in dict.fromkeys([path, *section.about])],
+        "source": f"{path}:{section.line}",
+        "importance": default_importance(section.memory_type) if in_force else _NOT_IN_FORCE_IMPORTANCE,
+        "document": DocumentOrigin(
+            **origin, **section.model_dump(include={"line", "globs", "loaded_by", "status"})
+        ),
+    }
+
+
+def _give_way(tx: Transaction, memory: Memory, successors: list[Memory], *, is_superseded: bool) -> None:
+    """Only links between records follow the files: a note that supersedes one is someone's own doing."""
+    wanted = {newer.id for newer in successors} - {memory.id}
+    linked = {newer.id for newer in records.load_many(tx, memory.successors) if newer.document}
+    for newer_id in wanted ^ linked:
+        records.write_link(tx, newer_id, memory.id, "supersedes", present=newer_id in wanted)
+    memory = records.load(tx, memory.id)
+    records.restate(
+        tx, memory, "superseded" if memory.successors else "archived" if is_superseded else "active"
+    )
+
+
+def _unlink(memory_id: str, others: list[str], tx: Transaction) -> None:
+    for other in records.load_many(tx, others):
+        detached = records.replace(tx, other, links=[link for link in other.links if link.id != memory_id])
+        if memory_id in other.successors:
+            follow_links(tx, detached)
+
+
+def _delete(memory_id: str, tx: Transaction) -> None:
+    if data := tx.get(MEMORIES, memory_id):
+        tx.delete(MEMORIES, memory_id)
+        tx.also(Delete(records.location_key(memory_id)))
+        tx.totals["memories"] -= is_counted(data)

@@ -1,0 +1,1 @@
+"""What a repository already says: its decision records and rules files."""

@@ -1,0 +1,223 @@
+import json
+
+import pytest
+
+from rlm_core.access.caller import Caller
+from rlm_core.memory.documents import all_documents
+from rlm_core.projects.aliases import Locator
+
+
+def record(title, decision, status="Accepted"):
+    return (
+        f"# {title}\n\nDate: 2024-03-01\n\n## Status\n\n{status}\n\n## Context\n\nOrders keep growing.\n\n"
+        f"## Decision\n\n{decision}\n\n## Consequences\n\nNone yet.\n"
+    )
+
+
+QUEUE = record("1. Queue orders in Redis", "We will queue orders in Redis, from src/billing/invoice.py.")
+MADR = """---
+status: rejected
+date: 2024-05-01
+---
+# Use GraphQL for the storefront
+
+## Context and Problem Statement
+
+Pages make many calls.
+
+## Decision Outcome
+
+Chosen option: "REST", because caches understand it.
+
+### Consequences
+
+* Good, because it is simple
+"""
+RULES = """# Shop
+
+@README.md
+
+## Testing
+
+- Run `make check` before pushing.
+
+```sh
+# not a heading
+```
+
+## Money
+
+Amounts are whole cents.
+"""
+CURSOR = "---\ndescription: Basket rules\n"
+CURSOR += "globs: *.ts, src/**/*.{js,jsx}\nalwaysApply: false\n---\nNever mutate a basket.\n"
+FILES = {
+    "docs/adr/0001-queue.md": QUEUE,
+    "docs/decisions/0002-graphql.md": MADR,
+    "docs/adr/README.md": "# Decisions\n\n- [Queue](0001-queue.md)\n",
+    "docs/adr/0000-template.md": record("Title", "What we decided."),
+    "CLAUDE.md": RULES,
+    "CLAUDE.local.md": "My sandbox is at staging-7.\n",
+    ".cursor/rules/basket.mdc": CURSOR,
+}
+
+
+@pytest.fixture
+def documents(app):
+    def by_title():
+        view = app.projects.open(Caller("backend-dev"), Locator.of_name("shop"))
+        return {memory.title: memory for memory in all_documents(view)}
+
+    return by_title
+
+
+@pytest.fixture
+def indexed(shop, documents):
+    def index(files=(), **arguments):
+        shop.tree.write(dict(files))
+        shop.index(**arguments)
+        return documents()
+
+    return index
+
+
+def said(documents):
+    return {
+        title: (memory.source.lower(), memory.summary, memory.status, memory.document.globs)
+        for title, memory in documents.items()
+    }
+
+
+@pytest.mark.both_stores
+def test_each_decision_and_rule_names_its_place_follows_its_file_and_goes_with_it(shop, indexed):
+    first = indexed(FILES)
+    assert {title: (memory.source, memory.memory_type) for title, memory in first.items()} == {
+        "Queue orders in Redis": ("docs/adr/0001-queue.md:1", "decision"),
+        "Use GraphQL for the storefront (rejected)": ("docs/decisions/0002-graphql.md:5", "decision"),
+        "Testing": ("CLAUDE.md:5", "convention"),
+        "Money": ("CLAUDE.md:13", "convention"),
+        "Basket rules": (".cursor/rules/basket.mdc:6", "convention"),
+    }
+    assert first["Basket rules"].document.globs == ["*.ts", "src/**/*.{js,jsx}"]
+    assert first["Queue orders in Redis"].paths[1:] == ["src/billing/invoice.py"]
+    assert shop.index()["documents"]["files_sent"] == 0
+
+    shop.tree.move("docs/adr/0001-queue.md", "docs/adr/0001-order-queue.md")
+    shop.tree.delete(".cursor/rules/basket.mdc")
+    second = indexed({"CLAUDE.md": "# Shop\n## Money\nAmounts are decimals.\n"})
+    assert second.keys() == first.keys() - {"Testing", "Basket rules"}
+    assert all(memory.id == first[title].id for title, memory in second.items())
+    assert second["Queue orders in Redis"].source == "docs/adr/0001-order-queue.md:1"
+    (hit,) = shop("search_memory_light", query="amounts decimals")["results"]
+    assert (hit["summary"], "stale" in hit) == ("Amounts are decimals.", False)
+    assert shop("rlm_status")["memory_count"] == 3
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Superseded by [3. Use SQS](0003-sqs.md)", "Accepted"),
+        ("Accepted\n\nSuperceded by ADR-0003 on 2024-06-01", "Accepted"),
+        ("~~Accepted~~ **SUPERSEDED** by 3", "Accepted"),
+        ("Accepted", "Accepted\n\nSupersedes [1. Queue](./0001-queue.md)"),
+    ],
+)
+def test_a_superseded_record_gives_way_to_its_successor(shop, indexed, old, new):
+    indexed({"docs/adr/0001-queue.md": QUEUE})
+    both = indexed(
+        {
+            "docs/adr/0001-queue.md": QUEUE.replace("Accepted", old),
+            "docs/adr/0003-sqs.md": record("3. Use SQS", "We will use SQS.", new),
+        }
+    )
+    assert both["Queue orders in Redis (superseded)"].successors == [both["Use SQS"].id]
+    assert [hit["title"] for hit in shop("search_memory_light", query="redis")["results"]] == ["Use SQS"]
+
+    shop.tree.delete("docs/adr/0003-sqs.md")
+    (left,) = indexed().values()
+    assert (left.status, left.links) == ("active" if old == "Accepted" else "archived", [])
+
+
+def test_a_proposal_supersedes_nothing_and_a_circle_ends(indexed):
+    found = indexed(
+        {
+            "adr/1-a.md": record("A", "Do a."),
+            "adr/2-b.md": record("B", "Do b.", "Proposed\n\nSupersedes ADR 1"),
+            "adr/3-c.md": record("C", "Do c.", "Superseded by ADR 4"),
+            "adr/4-d.md": record("D", "Do d.", "Superseded by ADR 3"),
+            "adr/5-e.md": record("E", "Do e.", "Accepted\n\nSuperseded by: none"),
+        }
+    )
+    assert {title for title, memory in found.items() if memory.status == "active"} == {
+        "A",
+        "B (proposed)",
+        "E",
+    }
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace("status:", "Status :").replace("## Status", "## STATUS:").rstrip("\n"),
+        lambda text: text.replace("---\n", "--- \n").replace("date: 2024-05-01", "deciders: @ops: {all"),
+        lambda text: text.replace("*.ts, src/**/*.{js,jsx}", '["*.ts", "src/**/*.{js,jsx}",]'),
+        lambda text: text.replace("*.ts, src/**/*.{js,jsx}", "[*.ts, src/**/*.{js,jsx}]"),
+    ],
+)
+def test_files_read_the_same_however_they_were_saved(shop, indexed, saved):
+    clean = said(indexed(FILES))
+    for path in FILES:
+        shop.tree.delete(path)
+    assert indexed() == {}
+    respelt = {path.replace("adr/", "ADR/").replace("CLAUDE", "Claude"): text for path, text in FILES.items()}
+    assert said(indexed({path: saved(text) for path, text in respelt.items()})) == clean
+
+
+def test_a_rule_knows_its_files_and_the_clients_that_load_it(indexed):
+    found = indexed(
+        {
+            "AGENTS.md": "# Shared\nUse tabs.\n# Copied\nSquash merges.\n",
+            "CLAUDE.md": "@AGENTS.md\n",
+            "GEMINI.md": "# Copied\nSquash merges.\n",
+            "src/cart/AGENTS.md": "# Cart\nNo globals.\n",
+            ".claude/rules/api.md": '---\npaths:\n  - "src/auth/**"\n  - **/*.sql\n---\n# Auth\nNo logs.\n',
+            ".github/instructions/py.instructions.md": "---\napplyTo: '**/*.py'\n---\n# Python\nType it.\n",
+            "docs/agents.md": "# Agents\nOur product has agents.\n",
+        }
+    )
+    assert {title: (rule.document.globs, rule.document.loaded_by) for title, rule in found.items()} == {
+        "Shared": ([], ["claude-code", "codex", "cursor", "vscode", "windsurf"]),
+        "Copied": ([], ["claude-code", "codex", "cursor", "gemini", "vscode", "windsurf"]),
+        "Cart": (["src/cart/**"], ["cursor", "windsurf"]),
+        "Auth": (["src/auth/**", "**/*.sql"], ["claude-code"]),
+        "Python": (["**/*.py"], ["vscode"]),
+    }
+
+
+def test_the_report_says_what_is_sent_and_a_flag_takes_it_back(cli, shop, documents, stored_bytes):
+    shop.tree.write({"CLAUDE.md": RULES + "\nDeploy with DB_PASSWORD=hunter2hunter2.\n"})
+    index = ("index", shop.tree.root, "--project", "shop")
+    assert "Read 2 rules. Their text is sent" in cli(*index).stdout
+    assert "[REDACTED]" in documents()["Money"].summary
+    assert b"hunter2" not in stored_bytes()
+    cli(*index, "--no-documents")
+    assert "--documents" in shop.index()["message"]
+    assert documents() == {}
+    assert json.loads(cli(*index, "--documents", "--json").stdout)["documents"]["rules"] == 2
+
+
+def test_a_partial_scan_or_another_branch_changes_no_documents(shop, indexed):
+    shop.tree.write(FILES)
+    shop.tree.publish()
+    before = said(indexed())
+    assert said(indexed(file_patterns=["*.py"])) == said(indexed(folder=shop.tree.root / "src")) == before
+    shop.tree.git("switch", "--create", "draft")
+    assert said(indexed({"CLAUDE.md": "# Draft\nNot agreed.\n"})) == before
+
+
+def test_a_document_is_edited_only_in_its_file(shop, indexed):
+    memory_id = indexed(FILES)["Money"].id
+    for tool, arguments in (("update_memory", {"summary": "Floats."}), ("forget_memory", {})):
+        assert "CLAUDE.md:13" in shop.agent.error(tool, id=memory_id, **arguments)
