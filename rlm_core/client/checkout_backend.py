@@ -10,6 +10,7 @@ from rlm_core.client.backend import Backend
 from rlm_core.errors import NotFound
 from rlm_core.scanner.checkout import LocalCheckout
 from rlm_core.scanner.disk import Disk, Progress
+from rlm_core.scanner.submodules import owning_checkout
 from rlm_core.text import Json
 
 
@@ -40,6 +41,11 @@ class CheckoutBackend:
     def _from_disk(self, args: Arguments) -> Json:
         given, locates, files, memory_id = args.needs
         checkout = self._disk.checkout(given) if locates or files is not None else None
+        if checkout:
+            named = args.model_dump(include={"project_name", "project_id", "remote_url"})
+            checkout = owning_checkout(self._backend.call, self._disk, checkout, named)
+            if locates and not any(named.values()):
+                checkout.require_trust()
         if files is not None and not (given or locates):
             # The call itself will say what is missing.
             with suppress(NotFound):
@@ -47,7 +53,7 @@ class CheckoutBackend:
         added: Json = {}
         if checkout and locates:
             added |= checkout.locator_arguments()
-            added["remote_url"] = getattr(args, "remote_url", None) or checkout.remote_url
+            added["remote_url"] = getattr(args, "remote_url", None) or added["remote_url"]
         if checkout and files is not None:
             added["checkout"] = checkout.describe(files, self._disk.folder(given))
         return added

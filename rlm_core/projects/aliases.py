@@ -6,11 +6,13 @@ import re
 from dataclasses import dataclass
 
 from rlm_core.errors import InvalidInput
+from rlm_core.projects.hosts import addresses_of
 from rlm_core.storage.port import Key
 from rlm_core.text import normalised
 
 _SCHEME = re.compile(r"^[a-z][a-z0-9+.-]*://")
 _HOST_AND_PATH = re.compile(r"(\[[\da-f:]+\]|\w[\w.-]*)(?::(\d+)(?=/|$))?(?:[:/](.*))?")
+_REAL_HOST = re.compile(r"\?host=(\w[\w.-]*)$")
 _OWN_ID = re.compile(r"proj_[0-9a-f]{12,16}")
 _DRIVE = re.compile(r"[A-Za-z]:(/|$)")
 
@@ -110,6 +112,18 @@ class Locator:
             self.folder and path_alias(member, self.folder),
         ]
         return [alias for alias in aliases if alias]
+
+    def same_remotes(self) -> list[str]:
+        """The aliases of all the repository's addresses, the usual one first.
+
+        `rlm` adds `?host=` to a remote whose host is an alias in the user's ssh configuration.
+        """
+        if not (self.remote and self.remote.strip()):
+            return []
+        remote = canonical_remote(self.remote)
+        real = _REAL_HOST.search(self.remote)
+        resolved = addresses_of(f"{real[1]}/{remote.partition('/')[2]}") if real else []
+        return [f"remote:{address}" for address in dict.fromkeys([*resolved, *addresses_of(remote)])]
 
     @property
     def is_place(self) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import secrets
 import shlex
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
@@ -102,6 +102,11 @@ class Projects:
                 cli_advice="run this in its folder, or name it with --project.",
             )
         owners = self._owners(aliases)
+        if (remote := _remote_among(aliases)) and remote not in owners:
+            # No other address counts if this one has a project, so two that exist stay apart until merged.
+            others = self._owners(same := locator.same_remotes())
+            if others:
+                owners[remote] = others[min(others, key=same.index)]
         if not owners and locator.folder and (in_wsl := inside_wsl(locator.folder)):
             owners = self._owners([path_alias(caller.member, in_wsl)])
         for alias in _reused_folders(owners, aliases):
@@ -135,16 +140,28 @@ class Projects:
                     self._refuse_unknown(caller, locator)
                 if view is None:
                     caller.require_all_projects("create a project")
-                if missing := [alias for alias in wanted if not view or alias not in view.project.aliases]:
+                if missing := self._unclaimed(caller, view, locator, wanted):
                     self._free_reused_folders(caller, missing, wanted)
                 if view is None:
                     name = locator.name or self.free_name(value_of(wanted[0]).rpartition("/")[2][:100])
-                    return self.create(caller, name, wanted), True
+                    return self.create(caller, name, missing), True
                 if missing:
-                    self._forget_oldest_folder(caller, view, missing)
                     self.add_aliases(caller, view, missing)
                 return view, False
         raise Conflict("Others are renaming this project right now.", "Try again.")
+
+    def _unclaimed(
+        self, caller: Caller, view: ProjectView | None, locator: Locator, wanted: list[str]
+    ) -> list[str]:
+        """What a write teaches its project: also the usual address of its remote, if that is free."""
+        known = view.project.aliases if view else []
+        same = locator.same_remotes()
+        missing = [alias for alias in wanted if alias not in known]
+        if same and not may_claim(caller, same[0]) and set(same) & set(known):
+            return [alias for alias in missing if kind_of(alias) != "remote"]
+        usual = [alias for alias in same[:1] if alias not in (*known, *wanted) and may_claim(caller, alias)]
+        # A new project claims it in any case, so that one of two racing teammates loses and looks again.
+        return missing + ([] if view and usual and self.owner_ids(usual) else usual)
 
     def create(
         self,
@@ -182,12 +199,14 @@ class Projects:
                     f"A limited token can't give a project the {kind_of(alias)} {value_of(alias)!r}.",
                     "Leave it out, or ask an admin to add it with `rlm project alias`.",
                 )
-            limits.PROJECT_ALIASES.check(
-                len(project.aliases) + len(added), "Run `rlm project alias --remove`."
-            )
+            dropped = _folders_to_drop(project.aliases, added)
+            kept = [alias for alias in project.aliases if alias not in dropped]
+            limits.PROJECT_ALIASES.check(len(kept) + len(added), "Run `rlm project alias --remove`.")
             self._claim(tx, added)
+            for alias in dropped:
+                tx.also(Delete(alias_key(alias)))
             changed = project.model_copy(
-                update={"aliases": project.aliases + added, "name": _one_line(name) or project.name}
+                update={"aliases": kept + added, "name": _one_line(name) or project.name}
             )
             if changed != project:
                 tx.put(*ABOUT, changed.model_dump())
@@ -269,11 +288,6 @@ class Projects:
         for alias in _reused_folders(owners, wanted):
             self.remove_aliases(caller, owners[alias], [alias])
 
-    def _forget_oldest_folder(self, caller: Caller, view: ProjectView, arriving: list[str]) -> None:
-        folders = view.project.folders(caller.member)
-        if len(folders) >= _FOLDERS_KEPT and "path" in map(kind_of, arriving):
-            self.remove_aliases(caller, view, [path_alias(caller.member, folders[0])])
-
     def _refuse_unknown(self, caller: Caller, locator: Locator) -> ProjectView:
         if advice := self.changed_remote(caller, locator):
             raise NotFound(advice)
@@ -292,6 +306,24 @@ class Projects:
 def may_claim(caller: Caller, alias: str) -> bool:
     """Whoever adds a name or remote gets what others later write under it. Folders are each member's own."""
     return caller.projects is None or alias.startswith(f"path:{caller.member}\t")
+
+
+def _remote_among(aliases: list[str]) -> str | None:
+    return next((alias for alias in aliases if kind_of(alias) == "remote"), None)
+
+
+def _folders_to_drop(aliases: list[str], added: list[str]) -> list[str]:
+    """The oldest, past a member's share or the project's limit. Each member's latest goes last."""
+    by_member: dict[str, list[str]] = defaultdict(list)
+    for alias in (folders := [alias for alias in aliases if kind_of(alias) == "path"]):
+        by_member[alias.partition("\t")[0]].append(alias)
+    arriving = {alias.partition("\t")[0] for alias in added}
+    dropped = [
+        own[0] for member, own in by_member.items() if member in arriving and len(own) >= _FOLDERS_KEPT
+    ]
+    latest = {own[-1] for own in by_member.values()}
+    rest = sorted((alias for alias in folders if alias not in dropped), key=latest.__contains__)
+    return dropped + rest[: max(len(aliases) + len(added) - len(dropped) - limits.PROJECT_ALIASES, 0)]
 
 
 def _one_line(name: str) -> str:

@@ -1,19 +1,21 @@
 """What git says about a folder on this disk."""
 
 import os
+import shlex
 import subprocess
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from rlm_core import limits
-from rlm_core.errors import InvalidInput, RlmError
+from rlm_core.errors import InvalidInput, NotConfigured, RlmError
 from rlm_core.projects.aliases import canonical_folder, canonical_remote, is_absolute
 from rlm_core.projects.project import file_path
 from rlm_core.scanner.content_hash import content_hash
+from rlm_core.scanner.ssh_hosts import real_host
 from rlm_core.text import Json
 
 _REMEMBER_SECONDS = 30
@@ -28,9 +30,25 @@ class LocalCheckout:
     # Canonical, so credentials never leave this machine.
     remote_url: str | None = None
     is_git: bool = False
+    # Where the remote's host leads, if it is an alias in the user's ssh configuration.
+    real_host: str | None = None
+    # The top of the repository that has this one as a submodule.
+    superproject: Path | None = None
+    # It is a repository, but git won't read it, since it belongs to another user.
+    is_refused: bool = False
 
     def locator_arguments(self) -> Json:
-        return {"git_root": str(self.git_root), "remote_url": self.remote_url}
+        remote = f"{self.remote_url}?host={self.real_host}" if self.real_host else self.remote_url
+        return {"git_root": str(self.git_root), "remote_url": remote}
+
+    def require_trust(self) -> None:
+        """Taken for a plain folder, it would become a second project."""
+        if self.is_refused:
+            command = f"git config --global --add safe.directory {shlex.quote(str(self.root))}"
+            raise NotConfigured(
+                f"Git won't read the repository at {self.root}, because another user owns it.",
+                f"If you trust it, run `{command}`.",
+            )
 
     def is_among(self, remotes: Collection[str], folders: Collection[str]) -> bool:
         return self.remote_url in remotes or canonical_folder(str(self.git_root)) in folders
@@ -67,6 +85,13 @@ class LocalCheckout:
 
 def git(folder: Path, *arguments: str, timeout_seconds: float = 60) -> str | None:
     """Git's output, or None if it fails or isn't installed."""
+    done = _run_git(folder, arguments, timeout_seconds)
+    return done.stdout.decode(errors="replace").rstrip("\n") if done and done.returncode == 0 else None
+
+
+def _run_git(
+    folder: Path, arguments: Sequence[str], timeout_seconds: float = 60
+) -> subprocess.CompletedProcess[bytes] | None:
     # A hook that runs us exports the variables of its own repository.
     env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
     command = [
@@ -80,17 +105,18 @@ def git(folder: Path, *arguments: str, timeout_seconds: float = 60) -> str | Non
         *arguments,
     ]
     try:
-        done = subprocess.run(
+        return subprocess.run(
             command, capture_output=True, stdin=subprocess.DEVNULL, env=env, timeout=timeout_seconds
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
-    return done.stdout.decode(errors="replace").rstrip("\n") if done.returncode == 0 else None
 
 
 def checkout_of(folder: Path) -> LocalCheckout:
     """Remembered briefly: asking git takes longer than a search does."""
-    return _remembered(folder, int(time.monotonic() / _REMEMBER_SECONDS))
+    checkout = _remembered(folder, int(time.monotonic() / _REMEMBER_SECONDS))
+    # The user may just have done what the error said.
+    return inspect_checkout(folder) if checkout.is_refused else checkout
 
 
 @lru_cache(maxsize=256)
@@ -102,19 +128,31 @@ def inspect_checkout(folder: Path) -> LocalCheckout:
     folder = folder.resolve()
     answer = git(folder, "rev-parse", "--show-toplevel", "--git-common-dir")
     if not answer or len(lines := answer.split("\n")) != 2:
-        return LocalCheckout(folder, folder)
+        return _refused(folder) or LocalCheckout(folder, folder)
     root, common = Path(lines[0]).resolve(), (folder / lines[1]).resolve()
     # A download unpacked in an ignored folder is not part of the repository around it.
     if folder != root and git(root, "check-ignore", "--", str(folder)):
         return LocalCheckout(folder, folder)
-    return LocalCheckout(root, common.parent if common.name == ".git" else common, _remote(root), is_git=True)
+    above = git(root, "rev-parse", "--show-superproject-working-tree") if (root / ".git").is_file() else None
+    remote, host = _remote(root)
+    git_root = common.parent if common.name == ".git" else common
+    return LocalCheckout(root, git_root, remote, True, host, Path(above).resolve() if above else None)
 
 
-def _remote(root: Path) -> str | None:
+def _refused(folder: Path) -> LocalCheckout | None:
+    root = next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
+    # The setting's name is in git's message in every language.
+    if root and (done := _run_git(folder, ["rev-parse"])) and b"safe.directory" in done.stderr:
+        return LocalCheckout(root, root, is_refused=True)
+    return None
+
+
+def _remote(root: Path) -> tuple[str | None, str | None]:
+    """The remote, and the real host behind it."""
     names = (git(root, "remote") or "").split()
     url = names and git(root, "remote", "get-url", "--", "origin" if "origin" in names else names[0])
     if url and url.startswith("."):
         url = str((root / url).resolve())
     with suppress(InvalidInput):
-        return canonical_remote(url) if url else None
-    return None
+        return (canonical_remote(url), real_host(url)) if url else (None, None)
+    return None, None

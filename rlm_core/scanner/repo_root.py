@@ -7,6 +7,7 @@ from rlm_core.filemap.protocol import SCAN_FORMAT, KnownFile, Revision
 from rlm_core.projects.aliases import canonical_folder
 from rlm_core.scanner.checkout import LocalCheckout, inspect_checkout
 from rlm_core.scanner.disk import Call, Disk
+from rlm_core.scanner.submodules import owning_checkout
 from rlm_core.scanner.tree_diff import tree_id
 from rlm_core.text import Json
 
@@ -48,7 +49,8 @@ def _checkout(disk: Disk, folder: Path) -> LocalCheckout:
 
 def find_root(call: Call, disk: Disk, folder: Path, name: str | None) -> tuple[LocalCheckout, StoredMap]:
     """Outside git, a folder's root is the outermost one around it that its project was indexed from."""
-    checkout = _checkout(disk, folder)
+    checkout = owning_checkout(call, disk, _checkout(disk, folder), {"project_name": name})
+    checkout.require_trust()
     mapped = fetch_map(call, {"project_name": name} | checkout.locator_arguments())
     if checkout.is_git:
         return checkout, mapped
