@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 Json = dict[str, Any]
 
+# Control characters past the first 32, and those that reorder the text after them.
+HIGH_CONTROLS = "\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # It ends before an ASCII character if it can, since nothing combines across that.
 _NORMALISED_PIECE = re.compile(r".{1,200}(?![^\0-\x7f])|.{1,200}", re.DOTALL)
@@ -56,3 +58,8 @@ def path_checksum(path: str) -> str:
 
 def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would let it drive a terminal, or reorder what follows it."""
+    return re.sub(f"[\\x00-\\x08\\x0b-\\x1f{HIGH_CONTROLS}]", "\ufffd", text.replace("\r\n", "\n"))

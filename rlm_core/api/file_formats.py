@@ -8,6 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from rlm_core.api import formats
+from rlm_core.api.results.memory import Contested
 from rlm_core.filemap.entry import TEXT_FIELDS
 from rlm_core.filemap.languages import extension_of
 from rlm_core.memory.model import Memory
@@ -16,10 +17,10 @@ from rlm_core.text import Json, shorten, to_json
 if TYPE_CHECKING:
     from rlm_core.filemap.search import Hit
 
-_TEN_HITS_CHARS = 4500
-_MEMORIES_CHARS = 1200
-# A path can't be shortened, so memories give way to long ones.
-_MEMORIES_AND_TEN_PATHS_CHARS = 2600
+# A reply of ten hits aims at the first size. Its notes may take it further, but not past the second.
+_TEN_HITS_CHARS, _MOST_CHARS = 3450, 4450
+_LEAST_TEN_HITS_CHARS = 2100
+_NOTES_CHARS = 1800
 _FAVOURED_HITS = 3
 _LABELS_SHOWN = 40
 _PATHS_SHOWN = 50
@@ -79,7 +80,8 @@ def fitted(
     hits: Sequence[Hit], show: Callable[[Hit, Detail], Json], beside: Json, asked_for: int
 ) -> list[Json]:
     """As much about each hit as fits beside the rest of the result. The best hits get the most."""
-    room = _TEN_HITS_CHARS * max(asked_for, 10) // 10 - len(to_json(beside)) - len(hits)
+    rest, tens = len(to_json(beside)) + len(hits), max(asked_for, 10) / 10
+    room = min(max(_TEN_HITS_CHARS * tens - rest, _LEAST_TEN_HITS_CHARS * tens), _MOST_CHARS * tens - rest)
     for detail in (_BRIEF, _LEAST):
         shown = [show(hit, detail) for hit in hits]
         sizes = [len(to_json(item)) for item in shown]
@@ -95,28 +97,40 @@ def fitted(
     return shown
 
 
-def relevant_memories(memories: Sequence[Memory], paths: Sequence[str]) -> list[Json]:
-    room = min(_MEMORIES_CHARS, _MEMORIES_AND_TEN_PATHS_CHARS - sum(map(len, paths[:10])))
+def relevant_memories(
+    memories: Sequence[Memory], paths: Sequence[str], newer: Mapping[str, Contested]
+) -> list[Json]:
+    """Fewer notes rather than cut ones: the first is whole enough to act on, and the rest while they fit."""
+    # A path can't be shortened, so notes give way to long ones.
+    room = _NOTES_CHARS - max(sum(map(len, paths[:10])) - 500, 0)
     shown: list[Json] = []
-    for chars, files in ((400, 5), (200, 3), (120, 2), (80, 1)):
-        shown = [_memory(memory, paths, chars, files) for memory in memories]
-        if len(to_json(shown)) <= room:
-            break
-    while len(shown) > 1 and len(to_json(shown)) > room:
-        shown.pop()
+    for memory in memories:
+        for chars in (600,) if shown else (600, 300, 120):
+            note = _memory(memory, paths, chars) | dict(newer.get(memory.id, {}) if chars > 120 else {})
+            if chars == 120 or len(to_json([*shown, note])) <= room:
+                shown.append(note)
+                break
     return shown
 
 
-def _memory(memory: Memory, paths: Sequence[str], chars: int, files: int) -> Json:
-    is_titled = memory.kind != "work" and not memory.summary.startswith(memory.title)
-    shown = {
+def _memory(memory: Memory, paths: Sequence[str], chars: int) -> Json:
+    text = memory.summary if memory.kind == "work" else memory.gist
+    if memory.content and not memory.document and len(text) + len(memory.content) < chars:
+        text += f" — {memory.content}"
+    hit = formats.hit(memory)
+    return {
         "id": memory.id,
-        "summary": shorten(f"{memory.title}: {memory.summary}" if is_titled else memory.summary, chars),
+        "summary": shorten(text, chars),
         "date": memory.created_at,
-        "files": sorted(memory.paths, key=lambda path: path not in paths)[:files],
+        "files": sorted(memory.paths, key=lambda path: path not in paths)[: chars // 200 or 1],
+        **({"kind": memory.kind} if memory.kind != "note" else {}),
+        **({"memory_type": memory.memory_type} if memory.kind != "work" else {}),
+        **{
+            name: shorten(str(hit.get(name)), 240)
+            for name in ("stale", "branch", "visibility")
+            if name in hit
+        },
     }
-    stale = {name: shorten(str(text), chars) for name, text in formats.staleness(memory).items()}
-    return shown | ({} if memory.kind == "work" else {"memory_type": memory.memory_type}) | stale
 
 
 def echo(request: str) -> str:

@@ -46,6 +46,10 @@ def compact(hits: Sequence[Hit]) -> list[Hit]:
             for name in ("title", "summary", "stale"):
                 if name in item:
                     item[name] = shorten(item[name], chars)
+            for newer in item.get("maybe_replaced_by", []):
+                newer["title"] = shorten(newer["title"], chars)
+                if "summary" in newer:
+                    newer["summary"] = shorten(newer["summary"], chars)
     return fitted
 
 

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rlm_core.text import HIGH_CONTROLS, printable
+
 if TYPE_CHECKING:
     from rlm_core.errors import RlmError
     from rlm_core.scanner.disk import Progress
@@ -26,8 +28,6 @@ _OPTION_NAMES = {
     "limits.cost_usd": "--max-cost",
     "limits.seconds": "--max-seconds",
 }
-# Control characters, and those that reorder the text after them. JSON escapes the first 32 by itself.
-_CONTROLS = "\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 
 
 def print_json(value: object) -> None:
@@ -39,12 +39,11 @@ def print_json(value: object) -> None:
 
 def harmless_json(text: str) -> str:
     """The same value, with escapes for what could drive a terminal."""
-    return re.sub(f"[{_CONTROLS}]", lambda found: f"\\u{ord(found[0]):04x}", text)
+    return re.sub(f"[{HIGH_CONTROLS}]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def harmless(text: object) -> str:
-    """Stored text without the control characters that would let it drive a terminal."""
-    return re.sub(f"[\x00-\x08\x0b-\x1f{_CONTROLS}]", "\ufffd", str(text).replace("\r\n", "\n"))
+    return printable(str(text))
 
 
 def error_text(error: RlmError) -> str:

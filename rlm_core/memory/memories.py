@@ -1,6 +1,7 @@
 """Writing, revising, linking and forgetting memories."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,8 +9,8 @@ from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import is_personal
 from rlm_core.changelog.collection import Collection
 from rlm_core.changelog.transaction import Transaction
-from rlm_core.errors import Conflict, InvalidInput, NotFound
-from rlm_core.memory import records, vectors
+from rlm_core.errors import Conflict, InvalidInput, NotFound, RlmError
+from rlm_core.memory import records, reversals, vectors
 from rlm_core.memory.erasure import erase
 from rlm_core.memory.index_fields import INDEXER, has_type, tagged
 from rlm_core.memory.lifecycle import set_link, set_status
@@ -28,7 +29,6 @@ from rlm_core.memory.model import (
     new_id,
     version_id,
 )
-from rlm_core.memory.search import SIMILAR, ids_like
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
@@ -108,8 +108,8 @@ class Memories:
 
         memory, duplicate = view.commit(caller.member, plan)
         # A writer who says what this replaces has looked already.
-        similar = [] if duplicate or older_id or draft.kind != "note" else ids_like(view, memory, SIMILAR)
-        return Remembered(memory, duplicate, records.load_many(view, similar), redactor.kinds)
+        similar = [] if duplicate or older_id or draft.kind != "note" else _compare(view, caller, memory)
+        return Remembered(memory, duplicate, similar, redactor.kinds)
 
     def record_index_run(self, caller: Caller, view: ProjectView, summary: str) -> str:
         """The tool promises a memory's id. A project has one such record, which no search shows."""
@@ -201,6 +201,15 @@ class Memories:
 
 
 _USER_TEXT = ("title", "summary", "content", "request", "keywords", "source")
+
+
+def _compare(view: ProjectView, caller: Caller, note: Memory) -> list[Memory]:
+    similar = []
+    # The note is saved, whatever happens here, and the next round of upkeep compares it again.
+    with suppress(RlmError):
+        similar = reversals.similar_notes(view, note)
+        reversals.record_pairs(view, caller.member, note, similar)
+    return similar
 
 
 def earlier_versions(view: ProjectView, memory: Memory, limit: int) -> list[Memory]:

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, model_validator
 
 from rlm_core.memory.anchors import Anchor, Change, Origin
-from rlm_core.text import Json, to_json
+from rlm_core.text import Json, shorten, to_json
 
 # Collections of a project. Earlier versions are kept under `version_id`.
 MEMORIES = "memories"
@@ -128,6 +128,13 @@ class Memory(BaseModel, frozen=True, extra="allow"):
     @property
     def paths(self) -> list[str]:
         return [file.path for file in self.files]
+
+    @property
+    def gist(self) -> str:
+        """Its title and summary as one text, without saying the title twice."""
+        if self.level == "project" or self.summary.casefold().startswith(self.title.rstrip("….").casefold()):
+            return self.summary
+        return f"{shorten(self.title, 120).rstrip('.:')}: {self.summary}"
 
     @property
     def stale_files(self) -> list[FileRef]:

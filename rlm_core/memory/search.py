@@ -32,8 +32,6 @@ from rlm_core.search.index import Index, best_rows
 from rlm_core.search.segment import Array
 from rlm_core.search.words import is_latin, query_terms
 
-# Shares of the score that a memory gets for its own words.
-SIMILAR, NEAR_DUPLICATE = 0.5, 0.8
 _LIKENESS_TERMS = 32
 _NEAREST_SHORTLIST = 500
 
@@ -155,13 +153,6 @@ def newest(view: ProjectView, limit: int, filters: Filters = ACTIVE, offset: int
     return load_many(view, ids)
 
 
-def most_important(view: ProjectView, limit: int, filters: Filters) -> list[Memory]:
-    with view.index(INDEXER) as index:
-        rows = np.arange(len(index.ids))
-        ids = _by_importance(index, rows[filters.passes(index, rows)], limit)
-    return load_many(view, ids)
-
-
 def attached_to(view: ProjectView, paths: Sequence[str], limit: int = 5) -> list[Memory]:
     """The decisions, gotchas and other notes about these files, without the records of past work."""
     with view.index(INDEXER) as index:
@@ -184,16 +175,6 @@ def ids_like(view: ProjectView, memory: Memory, likeness: float, limit: int = 3)
         rows = np.flatnonzero(scores >= likeness * max(scores[own_row], 1e-9))
         rows = rows[ACTIVE_ATOMIC.passes(index, rows) & (rows != own_row)]
         return [index.ids[row] for row in rows[np.argsort(-scores[rows], kind="stable")[:limit]]]
-
-
-def near_duplicates(view: ProjectView, memories: Sequence[Memory]) -> list[tuple[Memory, Memory]]:
-    """Each of `memories` that has a twin, with that twin. A pair is given once."""
-    pairs: dict[frozenset[str], tuple[Memory, str]] = {}
-    for memory in memories:
-        for twin in ids_like(view, memory, NEAR_DUPLICATE, limit=1):
-            pairs.setdefault(frozenset((memory.id, twin)), (memory, twin))
-    twins = {twin.id: twin for twin in load_many(view, (twin for _, twin in pairs.values()))}
-    return [(memory, twins[twin]) for memory, twin in pairs.values() if twin in twins]
 
 
 def search_everywhere(

@@ -11,8 +11,8 @@ from rlm_core.errors import InvalidInput
 from rlm_core.memory import lifecycle, records
 from rlm_core.memory.index_fields import INDEXER, tagged, task_title_tag
 from rlm_core.memory.memories import require_task
-from rlm_core.memory.model import DIGESTS, Digest, Memory, MemoryType, TaskStatus, default_importance, new_id
-from rlm_core.memory.search import Filters, newest
+from rlm_core.memory.model import Memory, MemoryType, TaskStatus, default_importance, new_id
+from rlm_core.memory.search import Filters, newest, search
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
@@ -24,6 +24,8 @@ _TASKS_LISTED = 50
 class Saved(NamedTuple):
     summary: Memory
     redacted: list[str]
+    # The version that it took the place of.
+    replaced: Memory | None = None
 
 
 def _top_type(view: ProjectView) -> MemoryType:
@@ -42,10 +44,12 @@ def save_top_summary(caller: Caller, view: ProjectView, title: str, summary: str
     redactor = Redactor()
     fields = {"title": redactor(title), "summary": redactor(summary)}
 
-    def plan(tx: Transaction) -> Memory:
-        return _save(tx, _top_type(view), top_summary(view, even_if_archived=True), fields)
+    def plan(tx: Transaction) -> Saved:
+        before = top_summary(view, even_if_archived=True)
+        saved = _save(tx, _top_type(view), before, fields)
+        return Saved(saved, redactor.kinds, before if before and before.version < saved.version else None)
 
-    return Saved(view.commit(caller.member, plan), redactor.kinds)
+    return view.commit(caller.member, plan)
 
 
 def save_task(
@@ -81,6 +85,13 @@ def save_task(
     return Saved(view.commit(caller.member, plan), redactor.kinds)
 
 
+def open_namesake(view: ProjectView, task: Memory) -> Memory | None:
+    """Another unfinished task with this one's title, such as a teammate has handed over."""
+    found = search(view, task.title, _TASKS_LISTED // 5, Filters(memory_type="task_summary", done=False))
+    title = task_title_tag("", task.title)
+    return next((t for t in found if t.id != task.id and task_title_tag("", t.title) == title), None)
+
+
 def open_tasks(view: ProjectView, limit: int, member: str | None = None) -> list[Memory]:
     return newest(view, limit, Filters(memory_type="task_summary", done=False, author=member))
 
@@ -108,11 +119,6 @@ def memories_since(view: ProjectView, summary: Memory) -> int:
     with view.index(INDEXER) as index:
         rows = np.flatnonzero(index.column("created") > clock.seconds_of(summary.updated_at))
         return int(filters.passes(index, rows).sum())
-
-
-def digest_of(view: ProjectView, task_id: str | None = None) -> Digest | None:
-    data = view.get(DIGESTS, task_id or ("global" if view.id == GLOBAL_ID else "project"))
-    return Digest.model_validate(data) if data else None
 
 
 def _save(tx: Transaction, memory_type: MemoryType, existing: Memory | None, fields: Json) -> Memory:

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from rlm_core.memory import summaries
+from rlm_core.memory import records, summaries
+from rlm_core.memory.key_notes import key_ids
 from rlm_core.memory.model import ATOMIC_TYPES, Memory
-from rlm_core.memory.search import Filters, most_important, newest
+from rlm_core.memory.search import Filters, newest
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import shorten
 
@@ -23,11 +24,11 @@ _PATHS_SHOWN = 2
 # In the order in which they get room, and are shown.
 _HEADINGS = {
     "task_summary": "Tasks",
+    "command": "Commands",
     "gotcha": "Gotchas",
     "decision": "Decisions",
     "convention": "Conventions",
     "work": "Recent work",
-    "command": "Commands",
     "fact": "Facts",
     "link": "Links",
 }
@@ -48,17 +49,14 @@ class Note(BaseModel, frozen=True):
 
 
 def task_notes(view: ProjectView, task_id: str) -> list[Note]:
-    return as_notes(most_important(view, MOST_NOTES // 2, Filters(task_id=task_id)))
+    return as_notes(records.load_many(view, key_ids(view, Filters(task_id=task_id), MOST_NOTES // 2)))
 
 
 def project_memories(view: ProjectView) -> list[Memory]:
-    """Unfinished tasks, the most important of each type, and the latest work."""
-    best = (most_important(view, _OF_A_TYPE, Filters(memory_type=kind, work=False)) for kind in ATOMIC_TYPES)
-    return [
-        *summaries.open_tasks(view, _OF_A_TYPE),
-        *newest(view, _OF_A_TYPE, Filters(work=True)),
-        *chain(*best),
-    ]
+    """Unfinished tasks, the key notes of each type, and the latest work, except what is still on a branch."""
+    best = (key_ids(view, Filters(memory_type=each, kind="note"), _OF_A_TYPE) for each in ATOMIC_TYPES)
+    done = [*newest(view, _OF_A_TYPE, Filters(work=True)), *records.load_many(view, chain(*best))]
+    return [*summaries.open_tasks(view, _OF_A_TYPE), *(memory for memory in done if not memory.branch)]
 
 
 def highlights(view: ProjectView, memories: Sequence[Memory]) -> list[Note]:
@@ -76,12 +74,15 @@ def in_turns(groups: Iterable[Sequence[T]]) -> list[T]:
 
 
 def as_notes(memories: Sequence[Memory]) -> list[Note]:
-    groups: dict[str, dict[str, Note]] = {kind: {} for kind in _HEADINGS}
-    # What may be out of date goes last. Of those that say the same, the first stays.
-    for memory in sorted(memories, key=lambda memory: bool(memory.stale_files)):
+    """What may be out of date comes after all that is fresh. Of those that say the same, the first stays."""
+    groups: dict[bool, dict[str, dict[str, Note]]] = {
+        is_stale: {kind: {} for kind in _HEADINGS} for is_stale in (False, True)
+    }
+    for memory in memories:
         note = _note(memory, _HEADINGS[_section(memory)])
-        groups[_section(memory)].setdefault(note.text.casefold(), note)
-    return in_turns(list(group.values()) for group in groups.values())[:MOST_NOTES]
+        groups[bool(memory.stale_files)][_section(memory)].setdefault(note.text.casefold(), note)
+    turns = (in_turns(list(group.values()) for group in sections.values()) for sections in groups.values())
+    return list(chain(*turns))[:MOST_NOTES]
 
 
 def _section(memory: Memory) -> str:
@@ -92,14 +93,7 @@ def _note(memory: Memory, heading: str, label: str = "") -> Note:
     # Whatever must survive a cut comes first.
     state = "stale" if memory.stale_files else memory.task_status
     text = f"({state}) " if state not in (None, "open") else ""
-    text += label + _gist(memory)
-    return Note(id=memory.id, heading=heading, text=shorten(text, _NOTE_CHARS), date=memory.updated_at[:10])
-
-
-def _gist(memory: Memory) -> str:
-    title, summary = shorten(memory.title, 100), shorten(memory.summary, _NOTE_CHARS)
-    if memory.level == "project" or summary.casefold().startswith(title.rstrip("….").casefold()):
-        return summary
     if memory.kind == "work" and memory.paths:
-        title += f" ({', '.join(memory.paths[:_PATHS_SHOWN])})"
-    return f"{title.rstrip('.:')}: {summary}"
+        label += f"({', '.join(memory.paths[:_PATHS_SHOWN])}) "
+    text += label + memory.gist
+    return Note(id=memory.id, heading=heading, text=shorten(text, _NOTE_CHARS), date=memory.updated_at[:10])

@@ -48,7 +48,7 @@ def _under_headings(notes: Sequence[Note], chars: int) -> str:
     sections: dict[str, list[str]] = {}
     for note in notes:
         lines = sections.setdefault(note.heading, [f"{note.heading}:"])
-        lines.append(_cited(shorten(note.text, chars), [note.id]))
+        lines.append(_cited(f"{shorten(note.text, chars)} ({note.date})", [note.id]))
     return "\n".join(line for lines in sections.values() for line in lines)
 
 

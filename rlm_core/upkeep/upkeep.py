@@ -27,9 +27,10 @@ from rlm_core.storage.conditional_update import update
 from rlm_core.storage.port import BlobStore, Delete, Key, Put, RecordStore, version_of
 from rlm_core.text import Json
 from rlm_core.upkeep.digests import Digester
+from rlm_core.upkeep.pairs import find_pairs, judge_pairs
 from rlm_core.upkeep.snapshots import is_behind
 
-_JOB_LIMITS = Limits(calls=limits.MODEL_TASK_DIGESTS + 2, tokens=500_000, cost_usd=1, seconds=600)
+_JOB_LIMITS = Limits(calls=limits.MODEL_TASK_DIGESTS + 3, tokens=500_000, cost_usd=1, seconds=600)
 # The projects whose jobs the global digest is waiting for.
 _WAITING = Key("upkeep", "waiting")
 
@@ -84,7 +85,7 @@ class Upkeep:
         steps: list[Callable[[], object]]
         if project_id := run.payload.get("project_id"):
             steps = [
-                lambda: self._refresh_project(digester, self._projects.view(project_id)),
+                lambda: self._refresh_project(run, digester, self._projects.view(project_id)),
                 lambda: self._leave_round(digester, project_id),
             ]
         else:
@@ -123,18 +124,24 @@ class Upkeep:
         if not update(self._records, _WAITING, without)["projects"]:
             self._refresh_global(digester)
 
-    def _refresh_project(self, digester: Digester, view: ProjectView) -> None:
+    def _refresh_project(self, run: JobRun, digester: Digester, view: ProjectView) -> None:
         if view.head.closed:
             return
         # Taken first, so that whatever is written meanwhile counts as a change in the next round.
         seq, key = view.head.seq, _mark_key(view.id)
-        before = version_of(self._records.get(key))
+        before = self._records.get(key)
+        find_pairs(view, before.data.get("compared", 0) if before else 0)
         digester.refresh_project(view)
+        if self._model:
+            try:
+                judge_pairs(run, view)
+            except RlmError as error:
+                digester.report.model_error = str(error)
         digester.report.snapshots += self._refresh_snapshots(view)
         self._file_map.sweep(view)
-        mark = {"seq": seq, "model": self._model, "unfinished": digester.report.unfinished}
+        mark = {"seq": seq, "compared": seq, "model": self._model, "unfinished": digester.report.unfinished}
         try:
-            self._records.commit([Put(key, mark, expect=before)])
+            self._records.commit([Put(key, mark, expect=version_of(before))])
         except Conflict:
             # Two jobs overlapped, and the one with the older notes may have written last.
             self._records.commit([Put(key, mark | {"unfinished": True})])

@@ -217,3 +217,14 @@ def test_stdio_carries_only_the_protocol_and_the_chosen_toolsets():
         assert agent("rlm_list_projects")["total"] == 0
         assert "python_exec" not in {tool.name for tool in agent.tools()}
     assert strays == []
+
+
+def test_the_core_toolset_is_small_and_does_the_daily_loop():
+    with over_stdio({"RLM_TOOLSETS": "core"}) as agent:
+        listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in agent.tools()]
+        assert len(json.dumps(listed)) <= 7000
+        saved = agent("remember_fact", title="Refunds", summary="They round down", importance=0.9)
+        [note] = agent("rlm_query", user_request="refunds")["relevant_memories"]
+        assert note["id"] == saved["memory_id"]
+        with pytest.raises(MCPError, match="Unknown tool"):
+            agent.raw("python_exec", code="1")

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from rlm_core import clock
+
 
 def cited(digest):
     return set(re.findall(r"(?:mem|sum)_[0-9a-f]{16}", digest["text"]))
@@ -11,6 +13,7 @@ def cited(digest):
 
 @pytest.mark.both_stores
 def test_round_writes_task_project_and_global_digests_beside_the_summaries(agent, shop, tick, global_digest):
+    today = clock.timestamp()[:10]
     agent("upsert_global_summary", title="Team", summary="We ship on Tuesdays.")
     overview = shop("upsert_project_summary", title="Shop", summary="Sells tea online.")["summary_id"]
     task = shop.task("Refunds", "The form is next.", status="blocked")
@@ -19,27 +22,30 @@ def test_round_writes_task_project_and_global_digests_beside_the_summaries(agent
     written = shop("get_project_summary")["summary"]
     assert tick()["shop"]["written"] == [task, "project", "global"]
 
-    assert shop.digest(task)["text"] == f"Gotchas:\n- Refunds round down: Amounts are whole cents. [{gotcha}]"
+    assert (
+        shop.digest(task)["text"]
+        == f"Gotchas:\n- Refunds round down: Amounts are whole cents. ({today}) [{gotcha}]"
+    )
     assert shop.digest()["text"].splitlines() == [
         "Tasks:",
-        f"- (blocked) Refunds: The form is next. [{task}]",
+        f"- (blocked) Refunds: The form is next. ({today}) [{task}]",
         "Gotchas:",
-        f"- Refunds round down: Amounts are whole cents. [{gotcha}]",
+        f"- Refunds round down: Amounts are whole cents. ({today}) [{gotcha}]",
         "Decisions:",
-        f"- Use Postgres: We need row locks. [{decision}]",
+        f"- Use Postgres: We need row locks. ({today}) [{decision}]",
     ]
     assert (shop.digest()["sources"], shop.digest()["ai_powered"]) == ([task, gotcha, decision], False)
     assert global_digest()["text"].splitlines()[:3] == [
         "shop:",
-        f"- Sells tea online. [{overview}]",
-        f"- Decision: Use Postgres: We need row locks. [{decision}]",
+        f"- Sells tea online. ({today}) [{overview}]",
+        f"- Decision: Use Postgres: We need row locks. ({today}) [{decision}]",
     ]
     assert shop("get_project_summary")["summary"] == written
     assert agent("get_global_summary")["summary"]["summary"] == "We ship on Tuesdays."
 
 
 @pytest.mark.both_stores
-def test_what_was_archived_or_superseded_leaves_every_digest(agent, shop, tick, global_digest):
+def test_what_was_withdrawn_leaves_every_digest_at_once(agent, shop, tick, global_digest):
     task = shop.task("Caching")
     redis = shop.remember("Use Redis", task_id=task)
     flaky = shop.remember("The cache is flaky", kind="gotcha", task_id=task)
@@ -49,6 +55,8 @@ def test_what_was_archived_or_superseded_leaves_every_digest(agent, shop, tick, 
     )
     postgres = shop.remember("Use Postgres", supersedes=redis)
     agent("forget_memory", id=flaky)
+    assert (shop.digest(task), cited(shop.digest()), cited(global_digest())) == (None, {task}, {task})
+    assert shop.digest()["text"].splitlines()[::2] == ["Tasks:"]
     assert tick()["shop"]["removed"] == [task]
     assert shop.digest(task) is None
     assert cited(shop.digest()) == cited(global_digest()) == {task, postgres}
@@ -86,12 +94,13 @@ def test_project_digest_has_recent_work_and_stale_marks_but_no_finished_task_or_
         "rlm_create_memory", user_prompt="Raise VAT", changes_summary="Now 20%.", files_modified=["tax.py"]
     )
     shop.task("Launch", status="done")
+    today = clock.timestamp()[:10]
     tick()
     assert shop.digest()["text"].splitlines() == [
         "Recent work:",
-        f"- Raise VAT (tax.py): Now 20%. [{work['id']}]",
+        f"- (tax.py) Raise VAT: Now 20%. ({today}) [{work['id']}]",
         "Facts:",
-        f"- (stale) VAT is 19% [{fact}]",
+        f"- (stale) VAT is 19% ({today}) [{fact}]",
     ]
 
 

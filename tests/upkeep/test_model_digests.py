@@ -69,7 +69,8 @@ def test_unusable_reply_gives_the_memories_own_words_and_is_not_paid_for_again(
     model.script = lambda call: reply
     tick(worker)
     tick(worker)
-    assert shop.digest()["text"] == f"Decisions:\n- Use Postgres [{memory}]"
+    assert shop.digest()["text"].startswith("Decisions:\n- Use Postgres (")
+    assert shop.digest()["sources"] == [memory]
     assert scopes(model.calls) == ["project", "all projects"]
 
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
-from rlm_core.api import file_formats, formats
+from rlm_core.api import file_formats, formats, pair_formats
 from rlm_core.api.arguments import (
     Arguments,
     CheckoutNeeds,
@@ -19,18 +19,17 @@ from rlm_core.api.arguments import (
 from rlm_core.api.operation import operation
 from rlm_core.api.pagination import within_reply_limit
 from rlm_core.api.results import files as results
+from rlm_core.api.results.contexts import Answer
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput
 from rlm_core.filemap import search as file_search
 from rlm_core.filemap.index_fields import AREA, TYPE
+from rlm_core.filemap.request_notes import notes_for
 from rlm_core.filemap.search import Filters, Hit
-from rlm_core.memory import search
 from rlm_core.memory.model import Memory
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json, shorten
 
-_MEMORIES = 5
-_MEMORY_QUERY_CHARS = 1000
 _EMPTY_MAP = {
     "message": "No files are mapped yet.",
     "suggestion": "Call rlm_index_codebase, or run `rlm index`.",
@@ -65,14 +64,14 @@ class Ask(_Narrowed, _Ask):
 
 
 @operation("reader", "files", job_argument="question")
-def rlm_query(app: App, caller: Caller, args: Ask) -> Json:
-    """Call before searching the code: with user_request, ranks the files to touch, with their symbols and the
-    team's notes on them. Or, with question and context or handle, answers from a long text."""
+def rlm_query(app: App, caller: Caller, args: Ask) -> results.TaskStart | Answer:
+    """Start each task here: with user_request, gives the files and lines to read, and the team's notes that
+    bear on it. Or, with question and context or handle, answers from a long text."""
     if args.question and not args.user_request:
         from rlm_core.api.operations.contexts import QuestionArguments, answer_question
 
         asked = QuestionArguments(question=args.question, context=args.context, handle=args.handle)
-        return answer_question(app, caller, asked, args.locator)
+        return formats.merged(Answer, answer_question(app, caller, asked, args.locator))
     if args.question or args.context or args.handle or not args.user_request:
         raise InvalidInput(
             "Give either user_request, to find a project's files, or question with context or handle, to ask "
@@ -81,21 +80,22 @@ def rlm_query(app: App, caller: Caller, args: Ask) -> Json:
     view = app.projects.open(caller, args.locator)
     hits, advice = _ranked(app, caller, view, args.user_request, args.max_files, args.filters)
     paths = [hit.entry.path for hit in hits]
-    memories = _memories_for(view, args.user_request, paths) if args.include_memories else []
+    views = [view, *app.personal.views(caller, view.id)] if args.include_memories else []
+    notes = notes_for(views, caller.member, args.user_request, paths) if views else []
+    newer = pair_formats.newer_beside(views, notes, caller.member)
     result = {
         "success": True,
         "user_request": file_formats.echo(args.user_request),
         "ai_powered": advice is not None,
+        "relevant_memories": file_formats.relevant_memories(notes, paths, newer),
         "relevant_files": [],
-        "relevant_memories": file_formats.relevant_memories(memories, paths),
         "ai_analysis": _analysis(view, hits, advice, args.filters),
-        **({"suggestions": _suggestions(memories, advice)} if args.include_suggestions else {}),
+        **({"suggestions": _suggestions(notes, bool(newer), advice)} if args.include_suggestions else {}),
         "_instructions": "Afterwards, call rlm_smart_memory.",
         **({} if view.head.totals.get("files") else _EMPTY_MAP),
     }
-    return result | {
-        "relevant_files": file_formats.fitted(hits, file_formats.as_relevant_file, result, args.max_files)
-    }
+    files = file_formats.fitted(hits, file_formats.as_relevant_file, result, args.max_files)
+    return formats.merged(results.TaskStart, result, {"relevant_files": files})
 
 
 class _Intent(Located):
@@ -148,25 +148,13 @@ def _analysis(view: ProjectView, hits: list[Hit], advice: Json | None, filters: 
     return f"No file matches within the filters. The types are: {types}. The areas are: {areas}."
 
 
-def _memories_for(view: ProjectView, request: str, paths: list[str]) -> list[Memory]:
-    """Notes on the best files lead, with room kept for the best matches of the request itself."""
-    place = {path: number for number, path in enumerate(paths)}
-    attached = search.attached_to(view, paths, 4 * _MEMORIES)
-    attached.sort(key=lambda memory: min(place.get(path, len(paths)) for path in memory.paths))
-    matching = search.search(view, request[:_MEMORY_QUERY_CHARS], _MEMORIES, search.ACTIVE_ATOMIC)
-    ordered = [*attached[:3], *matching, *attached[3:]]
-    return list({memory.id: memory for memory in ordered}.values())[:_MEMORIES]
-
-
-def _suggestions(memories: list[Memory], advice: Json | None) -> list[str]:
-    if advice and advice.get("suggestions"):
-        return [shorten(suggestion, 120) for suggestion in advice["suggestions"][:3]]
-    stale = [memory.id for memory in memories if memory.stale_files]
-    return (
-        [f"Check {stale[0]} against the code, then confirm or correct it with update_memory."]
-        if stale
-        else []
-    )
+def _suggestions(notes: list[Memory], has_pairs: bool, advice: Json | None) -> list[str]:
+    stale = ", ".join(note.id for note in notes if note.stale_files)
+    return [
+        *([f"Check {stale} against the code, then confirm or correct with update_memory."] if stale else []),
+        *([pair_formats.TO_SETTLE] if has_pairs else []),
+        *(shorten(suggestion, 120) for suggestion in (advice or {}).get("suggestions", [])[:3]),
+    ]
 
 
 class ListFiles(_Narrowed, Located):

@@ -1,5 +1,6 @@
 """Operations that find and read memories."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal, cast
 
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID, project_id_of
-from rlm_core.api import formats
+from rlm_core.api import formats, pair_formats
 from rlm_core.api.arguments import (
     Arguments,
     HitCount,
@@ -28,14 +29,14 @@ from rlm_core.api.results import memory as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput
 from rlm_core.memory import records, search, vectors
+from rlm_core.memory.brief import FIRST_STEPS
 from rlm_core.memory.memories import at_version, earlier_versions
-from rlm_core.memory.model import Memory, Status
+from rlm_core.memory.model import MEMORIES, Memory, Status
 from rlm_core.memory.query import looks_like_an_id
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json, shorten
 
 _LINKS_SHOWN = 50
-_REVIEWED_FOR_TWINS = 300
 
 
 class Search(Filtered):
@@ -51,38 +52,52 @@ def search_memory_light(app: App, caller: Caller, args: Search) -> results.Hits:
     query, filters = args.query or "", args.filters(caller)
     if not (query.strip() or args.has_filter):
         if query:
-            return _hits([])
+            return {"count": 0, "results": []}
         raise InvalidInput("query is required.", "Or pass a filter, such as file or since.", argument="query")
     if args.scope == "global":
         personal = app.personal.ids(caller)
         found = search.search_everywhere(app.projects, caller, query, args.limit, filters, personal)
-        hits: list[results.Hit] = [{**formats.hit(m), "project": shorten(name, 40)} for name, m in found.hits]
-        skipped = {"skipped_projects": found.skipped_projects} if found.skipped_projects else {}
-        return formats.merged(results.Hits, _hits(hits), skipped, _caveat(app, None))
+        memories = [memory for _, memory in found.hits]
+        homes = {app.memories.project_of(caller, memory.id) for memory in memories if memory.unsettled}
+        result = _hits(homes, memories, caller, _caveat(app, None), [name for name, _ in found.hits])
+        return {**result, "skipped_projects": found.skipped_projects} if found.skipped_projects else result
     view = project_to_read(app, caller, args.locator)
     views = [view, *app.personal.views(caller, view.id)] if view else app.personal.views(caller, GLOBAL_ID)
-    result = _hits(
-        [formats.hit(match.memory) for _, match in search.find_in(views, query, args.limit, filters)]
-    )
+    memories = [match.memory for _, match in search.find_in(views, query, args.limit, filters)]
     if not view:
-        return {**result, "message": nothing_stored(app, caller, args.locator)}
-    if not result["count"] and looks_like_an_id(query) and (named := records.load_many(view, [query])):
-        return {**result, "message": f"That memory is {named[0].status}. get_memory_detail reads it."}
-    return formats.merged(results.Hits, result, _caveat(app, view) if query else {})
+        remark = nothing_stored(app, caller, args.locator)
+    elif not memories and looks_like_an_id(query) and (named := records.load_many(view, [query])):
+        remark = f"That memory is {named[0].status}. get_memory_detail reads it."
+    elif not (memories or view.head.totals.get(MEMORIES)):
+        remark = f"This project has no notes yet. {FIRST_STEPS}"
+    else:
+        remark = _caveat(app, view) if query else ""
+    return _hits(views, memories, caller, remark)
 
 
-def _caveat(app: App, view: ProjectView | None) -> Json:
+def _caveat(app: App, view: ProjectView | None) -> str:
     """Why a search went by words where meaning was expected."""
     status = app.embeddings.status()
     if status.state in ("downloading", "failed"):
-        return {"message": f"Searched by words only. {status.message}"}
-    if view and (missing := vectors.coverage(view).missing):
-        return {"message": f"{missing:,} memories were searched by words only, until they are embedded."}
-    return {}
+        return f"Searched by words only. {status.message}"
+    missing = view and vectors.coverage(view).missing
+    return f"{missing:,} memories were searched by words only, until they are embedded." if missing else ""
 
 
-def _hits(hits: list[results.Hit]) -> results.Hits:
-    return {"count": len(hits), "results": formats.compact(hits)}
+def _hits(
+    views: Iterable[ProjectView],
+    memories: list[Memory],
+    caller: Caller,
+    remark: str,
+    projects: Sequence[str] = (),
+) -> results.Hits:
+    newer = pair_formats.newer_beside(views, memories, caller.member)
+    hits = [formats.merged(results.Hit, formats.hit(memory), newer.get(memory.id, {})) for memory in memories]
+    for hit, name in zip(hits, projects, strict=False):
+        hit["project"] = shorten(name, 40)
+    result: results.Hits = {"count": len(hits), "results": formats.compact(hits)}
+    message = f"{remark} {pair_formats.TO_SETTLE if newer else ''}".strip()
+    return {**result, "message": message} if message else result
 
 
 class Recall(Located):
@@ -99,7 +114,13 @@ def rlm_recall_memory(app: App, caller: Caller, args: Recall) -> results.Recalle
     filters = search.Filters(atomic_only=True, reader=caller.member)
     matches = search.find_in(views, " ".join(args.keywords), args.limit, filters)
     found = [match.memory for _, match in matches]
-    memories = within_reply_limit(formats.as_log_record(memory, view.project.name) for memory in found)
+    newer = pair_formats.newer_beside(views, found, caller.member)
+    memories = within_reply_limit(
+        formats.merged(
+            results.LogRecord, formats.as_log_record(memory, view.project.name), newer.get(memory.id, {})
+        )
+        for memory in found
+    )
     result: results.Recalled = {
         "memories": memories,
         "total": len(memories),
@@ -122,7 +143,8 @@ def get_memory_detail(app: App, caller: Caller, args: Detail) -> results.Detail:
     current = records.load(view, args.id)
     memory = at_version(view, current, args.version)
     own = {"project_id": project_id_of(view.id), "links": _links(view, current), "content": None}
-    shown = formats.merged(results.WholeMemory, formats.described(memory), own)
+    newer = pair_formats.newer_beside([view], [current], caller.member).get(current.id, {})
+    shown = formats.merged(results.WholeMemory, formats.described(memory), own, newer)
     if memory.version != current.version:
         shown["latest_version"] = current.version
     content, next_offset = page_of(memory.content or "", args.offset, shown)
@@ -196,16 +218,3 @@ def list_versions(app: App, caller: Caller, args: ListVersions) -> Json:
     memory = records.load(view, args.id)
     versions = [memory, *earlier_versions(view, memory, args.limit - 1)]
     return {"versions": within_reply_limit(map(formats.listed, versions))}
-
-
-@operation("reader")
-def list_near_duplicates(app: App, caller: Caller, args: Located) -> Json:
-    """Recent memories that say almost what another one does."""
-    view = app.projects.open(caller, args.locator)
-    recent = search.newest(view, _REVIEWED_FOR_TWINS, search.ACTIVE_ATOMIC)
-    pairs = search.near_duplicates(view, recent)
-    return {
-        "pairs": within_reply_limit(list(map(formats.listed, pair)) for pair in pairs[:50]),
-        "total": len(pairs),
-        "checked": len(recent),
-    }

@@ -7,7 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID, is_personal
-from rlm_core.api import formats, personal
+from rlm_core.api import formats, pair_formats, personal
 from rlm_core.api.arguments import (
     Arguments,
     CheckoutNeeds,
@@ -29,7 +29,7 @@ from rlm_core.memory import records
 from rlm_core.memory.memories import Draft
 from rlm_core.memory.model import AtomicType, Memory, Relation
 from rlm_core.projects.view import ProjectView
-from rlm_core.text import Json, shorten
+from rlm_core.text import Json
 
 Importance = Annotated[float, Field(ge=0, le=1)]
 
@@ -100,9 +100,8 @@ def _save(app: App, caller: Caller, view: ProjectView, draft: Draft, hashes: dic
         # Admins can read a job, so a personal note gets none.
         app.assistant.enrich_memory(caller, view, saved.memory)
     if saved.similar:
-        reply["similar"] = [
-            {"id": memory.id, "title": shorten(memory.title, 120)} for memory in saved.similar
-        ]
+        reply["similar"] = list(map(pair_formats.similar, saved.similar))
+        reply["message"] = pair_formats.what_to_do(saved.memory, saved.similar)
     return reply
 
 

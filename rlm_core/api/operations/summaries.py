@@ -1,8 +1,11 @@
 """Operations on the summary tree."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from rlm_core.access.caller import Caller
+from rlm_core.access.log_ids import GLOBAL_ID
 from rlm_core.api import formats
 from rlm_core.api.arguments import Arguments, Located, Name, Summary, Title
 from rlm_core.api.formats import pick
@@ -11,8 +14,10 @@ from rlm_core.api.project_lookup import WriteTarget, nothing_stored, project_to_
 from rlm_core.api.results import summaries as results
 from rlm_core.app import App
 from rlm_core.errors import Forbidden
-from rlm_core.memory import search, summaries
-from rlm_core.memory.model import Memory, TaskStatus
+from rlm_core.memory import records, search, summaries
+from rlm_core.memory.digests import digests_of
+from rlm_core.memory.key_notes import key_ids
+from rlm_core.memory.model import AtomicType, Memory, TaskStatus
 from rlm_core.projects.registry import AliasTaken
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json, shorten
@@ -40,11 +45,17 @@ def _level(view: ProjectView, summary: Memory | None) -> results.Level:
     return level
 
 
-def _with_digest(view: ProjectView, summary: Memory | None) -> results.Level:
-    level = _level(view, summary)
-    if digest := summaries.digest_of(view, summary.id if summary and summary.level == "task" else None):
-        level["digest"] = pick(results.Digest, digest)
-    return level
+def with_digests(app: App, view: ProjectView, levels: Sequence[Memory | None]) -> list[results.Level]:
+    top = "global" if view.id == GLOBAL_ID else "project"
+    ids = [summary.id if summary and summary.level == "task" else top for summary in levels]
+    found = {
+        id: {"digest": pick(results.Digest, digest)}
+        for id, digest in digests_of(app.records, view, ids).items()
+    }
+    return [
+        formats.merged(results.Level, _level(view, summary), found.get(id, {}))
+        for id, summary in zip(ids, levels, strict=True)
+    ]
 
 
 @operation("reader", "memory")
@@ -52,17 +63,17 @@ def get_global_summary(app: App, caller: Caller, args: Arguments) -> results.Lev
     """The team's conventions across all projects."""
     view = app.projects.global_view()
     # The global digest draws on every project, so it is only for those who see them all.
-    show = _with_digest if caller.projects is None else _level
-    return show(view, summaries.top_summary(view))
+    summary = summaries.top_summary(view)
+    return with_digests(app, view, [summary])[0] if caller.projects is None else _level(view, summary)
 
 
 @operation("reader", "memory")
 def get_project_summary(app: App, caller: Caller, args: Located) -> results.ProjectLevel:
-    """What this project is and how it is built. Call this first."""
+    """What this project is and how it is built."""
     view = project_to_read(app, caller, args.locator)
     if view is None:
         return _no_project(app, caller, args)
-    level = _with_digest(view, summaries.top_summary(view))
+    [level] = with_digests(app, view, [summaries.top_summary(view)])
     return formats.merged(results.ProjectLevel, {"project_id": view.id}, level)
 
 
@@ -77,7 +88,7 @@ def get_task_summary(app: App, caller: Caller, args: GetTask) -> results.TaskLev
     if view is None:
         return formats.merged(results.TaskLevel, _no_project(app, caller, args))
     task = summaries.task_to_resume(caller, view, args.task_id)
-    level = (_with_digest if task else _level)(view, task)
+    level = with_digests(app, view, [task])[0] if task else _level(view, None)
     result = formats.merged(results.TaskLevel, {"project_id": view.id}, level)
     if not (args.task_id and task):
         others = [other for other in summaries.open_tasks(view, _OTHER_TASKS_SHOWN + 1) if other != task]
@@ -125,6 +136,13 @@ def upsert_project_summary(app: App, caller: Caller, args: SaveProjectSummary) -
             reply.pop("message", None)
         except (AliasTaken, Forbidden) as error:
             reply["message"] = f"Saved, but the project stays {view.project.name!r}. {error.problem}"
+    if (old := saved.replaced) and (old.updated_by, old.title) != (caller.member, saved.summary.title):
+        reply["warning"] = (
+            f"This replaced {shorten(old.title, 80)!r}, which {old.updated_by} wrote on "
+            f"{old.updated_at[:10]}. A repository has one summary, for all its packages. To keep what that "
+            "said, read it with "
+            f"get_memory_detail (id {old.id}, version {old.version}) and save the two as one."
+        )
     return reply
 
 
@@ -142,22 +160,27 @@ def upsert_task_summary(app: App, caller: Caller, args: SaveTask) -> results.Sav
     target = WriteTarget(app, caller, args.locator, None, args.task_id, args.parent_task_id)
     which: Json = {"task_id": args.task_id, "parent_id": args.parent_task_id, "status": args.status}
     saved = summaries.save_task(caller, target.view, args.title, args.summary, **which)
-    return {**target.reply([]), **_saved(saved)}
+    reply: results.SavedInProject = {**target.reply([]), **_saved(saved)}
+    if not args.task_id and (other := summaries.open_namesake(target.view, saved.summary)):
+        reply["warning"] = (
+            f"This is your own task. {other.updated_by} has one of the same title that is still open. "
+            f"To go on with that one or finish it, save with task_id {other.id}, "
+            f"and archive {saved.summary.id}."
+        )
+    return reply
 
 
 @operation("reader")
 def get_summary_tree(app: App, caller: Caller, args: Located) -> Json:
     """The global, project and task summaries with their digests, and the memories that matter most."""
     view = app.projects.open(caller, args.locator)
-    key_memories = [
-        formats.hit(memory)
-        for memory_type in ("gotcha", "decision", "convention")
-        for memory in search.most_important(view, _KEY_MEMORIES, search.Filters(memory_type=memory_type))
-    ]
+    types: tuple[AtomicType, ...] = ("gotcha", "decision", "convention")
+    ids = (id for each in types for id in key_ids(view, search.Filters(memory_type=each), _KEY_MEMORIES))
+    project, *tasks = with_digests(app, view, [summaries.top_summary(view), *summaries.tasks(view)])
     return {
         "name": view.project.name,
         "global": get_global_summary(app, caller, {}),
-        "project": _with_digest(view, summaries.top_summary(view)),
-        "tasks": [_with_digest(view, task) for task in summaries.tasks(view)],
-        "key_memories": key_memories,
+        "project": project,
+        "tasks": tasks,
+        "key_memories": list(map(formats.hit, records.load_many(view, ids))),
     }

@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from rlm_core.api.results.memory import Redacted, Stale
+from rlm_core.api.results.memory import Contested, Redacted, Stale
 
 
 class FileHit(TypedDict):
@@ -20,12 +20,16 @@ class RelevantFile(FileHit):
     recent_changes: NotRequired[list[str]]
 
 
-class RelevantMemory(Stale):
+class RelevantMemory(Contested, Stale):
     id: str
     summary: str
     date: str
     files: list[str]
     memory_type: NotRequired[str]
+    # Each is there unless this is a team's note on the default branch.
+    kind: NotRequired[str]
+    branch: NotRequired[str]
+    visibility: NotRequired[str]
 
 
 class TaskStart(TypedDict):

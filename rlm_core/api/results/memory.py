@@ -19,12 +19,24 @@ class Stale(TypedDict, total=False):
     stale: str
 
 
+class Similar(TypedDict):
+    id: str
+    title: str
+    date: str
+    # Left out when the same reply has it.
+    summary: NotRequired[str]
+
+
+class Contested(TypedDict, total=False):
+    maybe_replaced_by: list[Similar]
+
+
 class Written(Redacted, Warned):
     project_id: str
     message: NotRequired[str]
 
 
-class Hit(Stale):
+class Hit(Contested, Stale):
     id: str
     title: str
     summary: str
@@ -48,7 +60,7 @@ class Hits(TypedDict):
     skipped_projects: NotRequired[list[str]]
 
 
-class LogRecord(Stale):
+class LogRecord(Contested, Stale):
     id: str
     timestamp: str
     project_id: str
@@ -128,11 +140,6 @@ class Detail(TypedDict):
     memory: WholeMemory
     next_offset: NotRequired[int]
     content_chars: NotRequired[int]
-
-
-class Similar(TypedDict):
-    id: str
-    title: str
 
 
 class Remembered(Written):

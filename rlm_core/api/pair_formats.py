@@ -1,0 +1,44 @@
+"""How a reply shows a note beside one that may replace it, and says what to do about the two."""
+
+from collections.abc import Iterable, Sequence
+
+from rlm_core.api.results.memory import Contested, Similar
+from rlm_core.memory import reversals
+from rlm_core.memory.model import Memory
+from rlm_core.projects.view import ProjectView
+from rlm_core.text import shorten
+
+TO_SETTLE = (
+    "Where a note has maybe_replaced_by, check which is true, then link_memories from the newer to the "
+    "older: relation supersedes, or related_to to keep both."
+)
+
+
+def similar(memory: Memory, *, with_summary: bool = True) -> Similar:
+    shown: Similar = {"id": memory.id, "title": shorten(memory.title, 120), "date": memory.updated_at[:10]}
+    if with_summary and memory.summary != memory.title:
+        shown["summary"] = shorten(memory.summary, 240)
+    return shown
+
+
+def what_to_do(saved: Memory, others: Sequence[Memory]) -> str:
+    advice = (
+        f"Saved. Does it replace or repeat one of those in similar? Then call link_memories with "
+        f"from_id {saved.id}, that note's id as to_id, and relation supersedes. If both hold, "
+        "link them with related_to."
+    )
+    files = [other.paths[0] for other in others if other.kind == "document"]
+    return advice + (f" What {files[0]} says can only be changed in that file." if files else "")
+
+
+def newer_beside(
+    views: Iterable[ProjectView], memories: Sequence[Memory], member: str
+) -> dict[str, Contested]:
+    """By id, for those of a reply's memories that a newer note may replace."""
+    in_reply = {memory.id for memory in memories}
+    newer: dict[str, list[Similar]] = {}
+    for pair in (pair for view in views for pair in reversals.pairs_of(view, memories, member)):
+        newer.setdefault(pair.older.id, []).append(
+            similar(pair.newer, with_summary=pair.newer.id not in in_reply)
+        )
+    return {id: {"maybe_replaced_by": notes[: reversals.MOST_SHOWN]} for id, notes in newer.items()}

@@ -1,0 +1,48 @@
+"""The notes that bear on a request: those that match it, and those on the files that it ranks."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rlm_core.memory import search
+from rlm_core.memory.filters import Filters
+from rlm_core.memory.model import Memory
+from rlm_core.projects.view import ProjectView
+
+_MOST_NOTES = 4
+_CANDIDATES = 20
+_REQUEST_CHARS = 1000
+_TOP_FILES = 5
+# What the only note on the best file gets. Each later file gives less, and a file's notes share it.
+_FILE_WEIGHT = 0.4
+_THRESHOLD = 0.4
+# The relevance of a note that the search didn't return.
+_UNMATCHED = 0.1
+# A record of work has already done its part, by lifting its files.
+_WORK_THRESHOLD = 0.6
+_ELSEWHERE_FACTOR = 0.8
+
+
+def notes_for(views: Sequence[ProjectView], member: str, request: str, paths: Sequence[str]) -> list[Memory]:
+    """`views` are the project and the member's personal logs, and `paths` the ranked files."""
+    matches = search.find_in(views, request[:_REQUEST_CHARS], _CANDIDATES, Filters(done=False, reader=member))
+    relevance = {match.memory.id: match.relevance for _, match in matches}
+    top = paths[:_TOP_FILES]
+    attached = [note for view in views for note in search.attached_to(view, top, 3 * _CANDIDATES)]
+    notes_on = Counter(path for note in attached for path in note.paths)
+    candidates = {memory.id: memory for memory in [*(match.memory for _, match in matches), *attached]}
+
+    def score(note: Memory) -> float:
+        shares = (
+            1 / (place * notes_on[path]) ** 0.5
+            for place, path in enumerate(top, 1)
+            if path in note.paths and notes_on[path]
+        )
+        total = max(relevance.get(note.id, 0), _UNMATCHED) + _FILE_WEIGHT * max(shares, default=0)
+        return total * (_ELSEWHERE_FACTOR if note.branch and note.author != member else 1)
+
+    notes = [note for note in candidates.values() if note.kind != "work" and note.level in ("atomic", "task")]
+    work = [
+        note for note in candidates.values() if note.kind == "work" and relevance[note.id] >= _WORK_THRESHOLD
+    ]
+    chosen = sorted((note for note in notes if score(note) >= _THRESHOLD), key=score, reverse=True)
+    return [*chosen, *work[:1]][:_MOST_NOTES]
