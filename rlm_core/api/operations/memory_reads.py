@@ -182,7 +182,8 @@ def list_memories(app: App, caller: Caller, args: ListMemories) -> Json:
     filters = replace(
         args.filters(caller),
         status=None if args.status == "any" else args.status,
-        atomic_only=not (args.memory_type or args.query),
+        # Active summaries have their own tree. An archived one is found only here.
+        atomic_only=args.status == "active" and not (args.memory_type or args.query),
         task_id=args.task_id,
         stale=args.stale_only or args.stale,
     )

@@ -18,11 +18,18 @@ from rlm_core.app import App
 from rlm_core.text import Json, storable, to_json
 
 
+class Describe(Arguments):
+    # Saying whether the embedding model is ready loads it.
+    embeddings: bool = False
+
+
 @operation("reader")
-def describe_server(app: App, caller: Caller, args: Arguments) -> Json:
+def describe_server(app: App, caller: Caller, args: Describe) -> Json:
     """How the server is set up, and who it takes the caller for. No model or kernel is tried."""
     settings = app.settings
+    meaning = args.embeddings and {"model": app.embeddings.source} | app.embeddings.status()._asdict()
     return {
+        **({"embeddings": meaning} if meaning else {}),
         "version": metadata.version("rlm-memory"),
         "storage": "aws" if settings.table else "embedded",
         "model": settings.model,
