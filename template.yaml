@@ -15,6 +15,11 @@ Parameters:
     Type: String
     Default: ""
     Description: Another base URL for the model provider.
+  Embeddings:
+    Type: String
+    Default: ""
+    AllowedPattern: "^(off|litellm:\\S+)?$"
+    Description: The model for search by meaning, as litellm:MODEL, or off. Empty is the built-in one.
   AllowBedrock:
     Type: String
     Default: "no"
@@ -125,6 +130,7 @@ Globals:
         RLM_MODEL: !Ref Model
         RLM_SUB_MODEL: !Ref SubModel
         RLM_API_BASE: !Ref ApiBase
+        RLM_EMBEDDINGS: !Ref Embeddings
         RLM_SANDBOX: !Ref Sandbox
         # monty shares the worker's memory.
         RLM_SANDBOX_MEMORY_MIB: !If [UsesModal, "4096", "2048"]

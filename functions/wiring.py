@@ -1,10 +1,17 @@
 from functools import cache
+from pathlib import Path
 
 from rlm_core.app import App
 from rlm_core.settings import Settings
+
+# Where `sam build` puts the default embedding model.
+_MODEL = Path(__file__).resolve().parent.parent / "model"
 
 
 @cache
 def app() -> App:
     """One for the life of the process, so that a warm call finds its indexes loaded."""
-    return App(Settings.from_env())
+    settings = Settings.from_env()
+    if not settings.embeddings and _MODEL.is_dir():
+        settings = settings.model_copy(update={"embeddings": str(_MODEL)})
+    return App(settings)

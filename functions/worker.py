@@ -1,4 +1,4 @@
-"""Jobs from the queue, dead letters, and the API function's requests to rerank."""
+"""Jobs from the queue, dead letters, and the API function's requests to rerank and embed."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from functions.keys import load_keys
 from functions.telemetry import measured, observed
 from functions.wiring import app
+from rlm_core.embedding.worker import answer
 from rlm_core.errors import RlmError
 from rlm_core.text import Json
 
@@ -22,6 +23,8 @@ def handler(event: Json, context: LambdaContext) -> Json:
     if "rerank" in event:
         with measured("RerankTime", "rerank"):
             return app().assistant.rerank_here(event["rerank"])
+    if "embed" in event:
+        return answer(app().embeddings.fetch(), event["embed"])
     failed = [message for message in event["Records"] if not _handled(message, context)]
     return {"batchItemFailures": [{"itemIdentifier": message["messageId"]} for message in failed]}
 

@@ -9,6 +9,17 @@ import dev
 
 PYTHON = "3.13"
 _PLATFORM = "x86_64-manylinux_2_34"
+# The worker's image takes its copy from here.
+_MODEL = dev.ROOT / ".model"
+_UNUSED = (
+    "bin",
+    "numpy/**/tests",
+    # The Python binding has the whole runtime in it.
+    "onnxruntime/capi/libonnxruntime.so*",
+    "onnxruntime/quantization",
+    "onnxruntime/tools",
+    "onnxruntime/transformers",
+)
 
 
 def build(target: Path) -> None:
@@ -28,13 +39,20 @@ def build(target: Path) -> None:
     shutil.copytree(
         dev.ROOT / "functions", target / "functions", ignore=shutil.ignore_patterns("__pycache__")
     )
-    for unused in [target / "bin", *target.glob("numpy/**/tests")]:
-        shutil.rmtree(unused, ignore_errors=True)
+    _add_model(uv, target)
+    for unused in [path for pattern in _UNUSED for path in target.glob(pattern)]:
+        shutil.rmtree(unused) if unused.is_dir() else unused.unlink()
     # Lambda's disk is read-only, so without bytecode every cold start compiles everything. A zip doesn't keep
     # exact file times, so the bytecode must not depend on them.
     python = [uv, "run", "--quiet", "--no-project", "--isolated", f"--python={PYTHON}", "python"]
     options = ["-qf", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(target), "-p", "/var/task"]
     _run(*python, "-m", "compileall", *options, str(target))
+
+
+def _add_model(uv: str, target: Path) -> None:
+    hub = ["--quiet", f"--python={PYTHON}", "--constraints=requirements/worker.txt", "--from=huggingface-hub"]
+    _run(uv, "tool", "run", *hub, "python", "-B", "-m", "rlm_core.embedding.bundle", str(_MODEL))
+    shutil.copytree(_MODEL, target / "model")
 
 
 def _run(*command: str) -> None:

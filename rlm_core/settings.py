@@ -17,7 +17,6 @@ from rlm_core.text import decode, storable
 # Each tool is in one of the first three. `core` is a choice from the first two: the tools of the daily loop.
 Toolset = Literal["memory", "files", "context", "core"]
 KernelName = Literal["monty", "local", "docker", "modal", "off"]
-DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 TOOLSETS: tuple[Toolset, ...] = ("memory", "files", "context")
 
 
@@ -81,10 +80,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     rerank: bool = Field(True, description="Whether the model reorders the files that a search finds.")
     concurrency: int = Field(64, ge=1, le=256, description="Model calls in flight at once in a job.")
 
-    embeddings: str = Field(
-        DEFAULT_EMBEDDINGS,
+    embeddings: str | None = Field(
+        None,
         description="The model for search by meaning: a Hugging Face name, the absolute path of a folder, "
-        "litellm:MODEL, or off.",
+        "litellm:MODEL, or off. Default: Xenova/all-MiniLM-L6-v2.",
     )
 
     sandbox: KernelName = Field("monty", description="Where a model's code runs.")

@@ -26,7 +26,7 @@ class Status(NamedTuple):
 
 class Embeddings:
     def __init__(self, settings: Settings) -> None:
-        self.source = settings.embeddings
+        self.source = settings.embeddings or model_files.DEFAULT_MODEL
         self._settings = settings
         self._embedder: Embedder | None = None
         self._status = Status("off", "RLM_EMBEDDINGS is off.")
@@ -68,6 +68,10 @@ class Embeddings:
         return not (self.source.startswith(_LITELLM) or model_files.is_folder(self.source))
 
     def _open(self) -> Embedder | None:
+        if self.source.startswith(_LITELLM) and self._settings.worker_function:
+            from rlm_core.embedding.worker import WorkerEmbedder
+
+            return WorkerEmbedder(self.source, self._settings.worker_function)
         if self.source.startswith(_LITELLM):
             from rlm_core.embedding.litellm import LiteLlmEmbedder
 

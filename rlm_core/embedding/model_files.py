@@ -1,14 +1,13 @@
 """Where a model's two files are: in a folder, or in the Hugging Face cache."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 from rlm_core.errors import NotConfigured, Unavailable
-from rlm_core.settings import DEFAULT_EMBEDDINGS
 
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # So that every machine of a team makes the same vectors.
-_REVISIONS = {DEFAULT_EMBEDDINGS: "751bff37182d3f1213fa05d7196b954e230abad9"}
+_REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
 # The first that exists is used.
 _NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
@@ -21,11 +20,11 @@ class ModelFiles(NamedTuple):
 
 def is_folder(source: str) -> bool:
     """A hub's names look like relative paths, and the current folder is someone's repository."""
-    return source.startswith("~") or Path(source).is_absolute()
+    return source.startswith(("~/", "~\\")) or Path(source).is_absolute()
 
 
 def in_folder(folder: str) -> ModelFiles:
-    if files := _files_in(Path(os.path.expanduser(folder))):  # noqa: PTH111
+    if files := _files_in(Path(folder).expanduser()):
         return files
     raise NotConfigured(
         f"The folder {folder} has no embedding model.", f"It needs {_TOKENIZER} and model.onnx."

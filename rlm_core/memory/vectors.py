@@ -89,6 +89,14 @@ def fill_next(view: ProjectView) -> int:
     return fill(view, _missing(view, BATCH))
 
 
+def of_other_models(view: ProjectView) -> list[str]:
+    """The ids of vectors that this process's model has replaced, once it has replaced them all."""
+    if not (embedder := view.embeddings.embedder()) or coverage(view).missing:
+        return []
+    with view.index(VECTOR_INDEXER) as stored:
+        return [id for id in stored.row_of if not id.endswith(model_suffix(embedder.model))]
+
+
 class Coverage(NamedTuple):
     """Both are 0 while there is no model."""
 

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from functools import partial
 from importlib import metadata
 from pathlib import Path
+from typing import Literal
 
 import httpx2
 
@@ -19,6 +20,7 @@ from rlm_core.client.backend import Backend, open_backend
 from rlm_core.client.network import proxy_for
 from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Request, user
+from rlm_core.embedding.loader import Embeddings
 from rlm_core.errors import NotFound, RlmError, Unauthenticated, Unavailable
 from rlm_core.jobs.threads import Background
 from rlm_core.kernels.factory import open_launcher
@@ -82,6 +84,7 @@ def _this_machine(settings: Settings, drop_lost: bool) -> Iterator[Check]:
     yield Check("endpoint", "skipped", "RLM_URL is not set, so no team endpoint or token is used.")
     if settings.token:
         yield Check("token", "notice", "RLM_TOKEN is set without RLM_URL.", "Set RLM_URL to join your team.")
+    yield _embeddings(settings)
     if not settings.model:
         yield Check("model", "skipped", _NO_MODEL, "To add one, set RLM_MODEL=provider/model and its key.")
     for name in dict.fromkeys(filter(None, [settings.model, settings.model and settings.sub_model])):
@@ -111,6 +114,20 @@ def _try_storage(settings: Settings) -> str:
     if not read_back:
         raise Unavailable(f"What was written to {place} didn't come back.", "Check the disk or the service.")
     return f"Wrote to {place}, and read it back."
+
+
+def _embeddings(settings: Settings) -> Check:
+    """Downloads the model if it is missing or damaged."""
+    if settings.embeddings == "off":
+        return Check("search", "skipped", "RLM_EMBEDDINGS is off, so search goes by words.")
+    embeddings = Embeddings(settings)
+    try:
+        embeddings.fetch().embed([_QUESTION])
+    except RlmError as error:
+        # Only a model that someone chose is a failure. The default can't be had offline.
+        status: Literal["failed", "notice"] = "failed" if settings.embeddings else "notice"
+        return Check("search", status, f"Search goes by words only. {error.problem}", error.advice)
+    return Check("search", "ok", f"Search goes by meaning, with {embeddings.source}.")
 
 
 def _try_model(settings: Settings, name: str) -> str:

@@ -89,7 +89,7 @@ class Transfer:
         return Importer(self._records, self._file_map, view, caller.member, source_id).write(accepted)
 
     def end_import(self, caller: Caller, project_id: str) -> None:
-        self._request_snapshots(self._to_write(caller, project_id))
+        self._request_indexing(self._to_write(caller, project_id))
 
     def merge(self, caller: Caller, source_locator: Locator, into: Locator) -> Json:
         source, target = self._projects.open(caller, source_locator), self._projects.open(caller, into)
@@ -102,7 +102,7 @@ class Transfer:
         merge = Merge(self._projects, caller, source, target)
         merge.refuse_if_unsafe()
         if done := _finishes(merge.steps(self._records, self._blobs, self._file_map, self._personal)):
-            self._request_snapshots(target)
+            self._request_indexing(target)
         return {"done": done} | reply
 
     def delete(self, caller: Caller, locator: Locator) -> Json:
@@ -132,7 +132,8 @@ class Transfer:
         caller.require_all_projects("change the global summary")
         return self._projects.global_view()
 
-    def _request_snapshots(self, view: ProjectView) -> None:
+    def _request_indexing(self, view: ProjectView) -> None:
+        view.request_vectors()
         for collection in INDEXERS:
             if view.head.totals.get(collection, 0) >= _WORTH_A_SNAPSHOT:
                 self._request_snapshot(view.id, collection)

@@ -5,10 +5,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from rlm_core import clock
 from rlm_core.access.caller import SYSTEM
+from rlm_core.batches import batched
+from rlm_core.changelog.transaction import Transaction
 from rlm_core.embedding.loader import Embeddings
 from rlm_core.errors import Conflict, RlmError
 from rlm_core.memory import vectors
@@ -68,6 +71,18 @@ class Backfill:
             with suppress(RlmError):
                 self._records.commit([Delete(lease)])
         return stored
+
+    def drop_replaced(self, view: ProjectView, seconds: float) -> None:
+        """Only on request: by itself, one process would undo the work of another with a different model."""
+
+        def plan(ids: list[str], tx: Transaction) -> None:
+            for id in ids:
+                tx.delete(vectors.VECTORS, id)
+
+        deadline = time.monotonic() + seconds
+        for ids in batched(vectors.of_other_models(view), vectors.BATCH):
+            if time.monotonic() < deadline:
+                view.commit(SYSTEM.member, partial(plan, ids))
 
     def close(self) -> None:
         self._closing.set()

@@ -63,7 +63,7 @@ def test_projects_are_repaired(cli, agent):
     ("arguments", "advice"),
     [
         (["search", "x", "-p", "nope"], "Create it with `rlm index`"),
-        (["search", ""], "TEXT should"),
+        (["search", ""], "TEXT is required"),
         (["search", "x", "-p", "x" * 1000], "The project's name should"),
         (["token", "create", "ci", "--days", "-1"], "--days should"),
         (["query", "why?", "--file", __file__, "--max-cost", "nan"], "--max-cost should"),

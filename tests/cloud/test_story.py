@@ -1,5 +1,6 @@
 """What `sam build` makes, run under Lambda's runtime client and held to the template's roles."""
 
+import base64
 import json
 import os
 import signal
@@ -11,7 +12,6 @@ import pytest
 
 import dev
 from infra.local.servers import Reply, serving
-from rlm_core import limits
 from rlm_core.client.remote import RemoteBackend
 from rlm_core.errors import RlmError
 from tests.support import artefacts, story
@@ -34,7 +34,7 @@ def built(tmp_path_factory):
 
 def test_zip_fits_lambda_with_bytecode_and_without_the_workers_libraries(built):
     folder = built["code"]["ApiFunction"].folder
-    assert sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) < 200 * limits.MIB
+    assert sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) < 250_000_000
     assert not [name for name in ("litellm", "modal") if (folder / name).exists()]
     assert len(list(folder.rglob("*.cpython-313.pyc"))) == len(list(folder.rglob("*.py")))
 
@@ -62,6 +62,22 @@ def test_team_shares_a_project_asks_deeply_and_gets_a_digest(built, aws_endpoint
         ("WorkerFunction", "secretsmanager"),
         ("SchedulerFunction", "sqs"),
     } <= used
+
+
+def test_the_artefacts_search_by_meaning_with_no_download(built, aws_endpoint, tmp_path):
+    no_hub = built | {"env": built["env"] | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}}
+    shop = {"project_name": "shop"}
+    with (
+        deployed(aws_endpoint, {"Embeddings": ""}, **no_hub) as cloud,
+        cloud.backend("backend-dev") as backend,
+    ):
+        backend.call("rlm_init", shop)
+        note = {"title": "Prices are integers", "summary": "Amounts are stored in cents."}
+        saved = backend.call("remember_fact", shop | note)
+        found = backend.call("search_memory_light", shop | {"query": "how do we represent currency?"})
+        assert ([hit["id"] for hit in found["results"]], found.get("message")) == ([saved["memory_id"]], None)
+        embedded = cloud.stack.functions["WorkerFunction"].invoke(b'{"embed": ["cents"]}')
+        assert len(base64.b64decode(json.loads(embedded)["vectors"])) == 384 * 4
 
 
 def test_bedrock_and_monty_need_no_key_at_all(built, aws_endpoint):

@@ -51,6 +51,15 @@ def test_the_nearest_notes_come_with_their_cosines(shop, app, notes):
     assert first.relevance > 0.55 > 0.3 > second.relevance
 
 
+def test_the_command_line_has_the_filters(shop, cli, notes):
+    gotcha = shop.remember("Refunds round down", fact_type="gotcha", files=["pay/refund.py"])
+    found = cli(
+        "search", "-p", "shop", "--type", "gotcha", "--file", "pay", "--since", "yesterday", "--fresh"
+    )
+    assert [line.split("\t")[0] for line in found.stdout.splitlines()] == [gotcha]
+    assert "or a filter" in cli("search", "-p", "shop", exit_code=2).stderr
+
+
 @pytest.mark.both_stores
 def test_a_purge_erases_the_vector(shop, app, notes):
     view = view_of(app, notes["money"])

@@ -39,7 +39,13 @@ def statuses(said):
 
 @pytest.mark.both_stores
 def test_fresh_install_is_healthy_and_left_clean(doctor, app):
-    assert statuses(doctor()) == {"storage": "ok", "endpoint": "skipped", "model": "skipped", "kernel": "ok"}
+    assert statuses(doctor()) == {
+        "storage": "ok",
+        "endpoint": "skipped",
+        "search": "skipped",
+        "model": "skipped",
+        "kernel": "ok",
+    }
     assert [*app.records.range("doctor"), *app.blobs.list("")] == []
 
 

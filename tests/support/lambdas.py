@@ -53,7 +53,8 @@ class Deployment:
 
 @contextmanager
 def deployed(aws_url, parameters=None, *, code=None, env=None):
-    template = Template(parameters)
+    # A test of search by meaning passes "" for the default model.
+    template = Template({"Embeddings": "off"} | (parameters or {}))
     create_resources(template, aws_url)
     checkpoint = Checkpoint(template, aws_url)
     with ExitStack() as running:

@@ -9,6 +9,7 @@ from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json
 
 _STEP_SECONDS = 2
+_DROP_SECONDS = 15
 
 
 @operation("reader")
@@ -22,6 +23,7 @@ def embed_memories(app: App, caller: Caller, args: Located) -> Json:
     """Embed some of a project's memories that have no vector, and answer as `search_status` does."""
     view = app.projects.open(caller, args.locator)
     app.backfill.step(view, _STEP_SECONDS)
+    app.backfill.drop_replaced(view, _DROP_SECONDS)
     return _status(app, view)
 
 

@@ -10,35 +10,59 @@ MEMORY_TYPES = ("decision", "fact", "gotcha", "command", "link", "convention")
 
 
 @click.command()
-@click.argument("text", nargs=-1, required=True)
+@click.argument("text", nargs=-1)
 @project_option
 @click.option("--all", "everywhere", is_flag=True, help="Search every project.")
+@click.option(
+    "--type", "--memory-type", "memory_type", type=click.Choice(MEMORY_TYPES), help="Only this type."
+)
+@click.option("--kind", type=click.Choice(["note", "document", "work"]), help="Only this kind.")
+@click.option("--author", metavar="MEMBER", help="Only what this member wrote.")
+@click.option("--file", metavar="PATH", help="Only what is about this file or folder.")
+@click.option("--since", metavar="WHEN", help="A date, or words such as 'last week'.")
+@click.option("--until", metavar="WHEN", help="The same. It includes that day.")
+@click.option("--stale/--fresh", default=None, help="Only what is marked stale, or only what isn't.")
 @click.option(
     "--limit", "-n", type=click.IntRange(1, 50), default=10, show_default=True, help="How many hits."
 )
 @json_option
-def search(text: tuple[str, ...], project: str | None, everywhere: bool, limit: int, as_json: bool) -> None:
-    """Search the team's memories.
+def search(
+    text: tuple[str, ...], project: str | None, everywhere: bool, limit: int, as_json: bool, **filters: object
+) -> None:
+    """Search the team's memories. With a filter, TEXT is optional.
 
     \b
     Examples:
       rlm search which cache do we use
       rlm search --all "release process"
+      rlm search --type gotcha --file src/billing --since "last month"
     """
+    # Only those given, since an older endpoint doesn't know them.
+    filters = {name: value for name, value in filters.items() if value is not None}
+    if not (text or filters):
+        raise click.UsageError("Missing argument 'TEXT...'. Give words to search for, or a filter.")
     scope = "global" if everywhere else "project"
     arguments = {"query": " ".join(text), "project_name": project, "scope": scope, "limit": limit}
-    result = connect().call("search_memory_light", arguments)
+    result = connect().call("search_memory_light", arguments | filters)
     if as_json:
         print_json(result)
         return
     rows = [
-        [hit["id"], hit["memory_type"], *([hit["project"]] if everywhere else []), _hit_text(hit)]
+        [hit["id"], _type_of(hit), *([hit["project"]] if everywhere else []), _hit_text(hit)]
         for hit in result["results"]
     ]
     headers = ["Id", "Type", *(["Project"] if everywhere else []), "Memory"]
     print_table(headers, rows, result.get("message", "No memory matches. Try other words, or --all."))
+    if rows and "message" in result:
+        note(result["message"])
+    if ignored := result.get("ignored_arguments"):
+        note(f"This endpoint is too old to filter by {', '.join(ignored)}.")
     if skipped := result.get("skipped_projects"):
         note(f"Not searched in time: {', '.join(skipped)}")
+
+
+def _type_of(hit: dict[str, str]) -> str:
+    return hit["kind"] if hit.get("kind") in ("work", "document") else hit["memory_type"]
 
 
 def _hit_text(hit: dict[str, str]) -> str:

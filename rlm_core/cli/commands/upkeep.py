@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import time
 from typing import TYPE_CHECKING
 
 import click
@@ -8,14 +9,19 @@ from rlm_core.cli.common import connect, json_option
 from rlm_core.cli.output import note, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
+    from rlm_core.client.backend import Backend
+    from rlm_core.scanner.disk import Progress
     from rlm_core.text import Json
+
+# A job that died while embedding holds a project for less than this.
+_STALLED_SECONDS = 60
 
 
 @click.command()
 @click.option("--project", "-p", metavar="NAME", help="Default: every project that has changed.")
 @json_option
 def resummarize(project: str | None, as_json: bool) -> None:
-    """Bring the digests and search snapshots up to date.
+    """Bring the digests, vectors and search snapshots up to date.
 
     Without --project it also clears what has expired. Every running server does all this on a
     schedule. Written summaries are never changed.
@@ -26,6 +32,7 @@ def resummarize(project: str | None, as_json: bool) -> None:
       rlm resummarize --project shop
     """
     backend = connect()
+    _embed_missing(backend, project)
     result = backend.call("resummarize", {"project_name": project})
     jobs = result["jobs"]
     with progress_bar() as progress:
@@ -37,6 +44,51 @@ def resummarize(project: str | None, as_json: bool) -> None:
     print_json(result) if as_json else _print_round(jobs, result["unchanged"])
     if any(job["status"] != "done" for job in jobs):
         raise SystemExit(1)
+
+
+def _embed_missing(backend: Backend, project: str | None) -> None:
+    from rlm_core.errors import NotFound
+
+    for name in [project] if project else _project_names(backend):
+        try:
+            before = backend.call("search_status", {"project_name": name})
+        except NotFound:
+            # An older endpoint, or a project that is gone or misspelt, which the next call reports.
+            continue
+        with progress_bar() as progress:
+            status = _until_embedded(backend, name, before, progress)
+        if status["state"] != "ready":
+            if status["state"] != "off":
+                note(f"Search goes by words only. {status['message']}")
+            return
+        if status != before or status["embedded"] < status["total"]:
+            note(f"{name}: {status['embedded']:,} of {status['total']:,} memories are embedded.")
+
+
+def _until_embedded(backend: Backend, name: str, status: Json, progress: Progress | None) -> Json:
+    moved_at = time.monotonic()
+    while status["state"] in ("ready", "downloading"):
+        if progress:
+            progress(status["message"] or f"Embedding {name}", status["embedded"], status["total"])
+        before, status = status, backend.call("embed_memories", {"project_name": name})
+        if status["state"] != "downloading" and status["embedded"] == status["total"]:
+            break
+        if status != before:
+            moved_at = time.monotonic()
+        elif time.monotonic() - moved_at > _STALLED_SECONDS:
+            break
+        else:
+            time.sleep(0.5)
+    return status
+
+
+def _project_names(backend: Backend) -> list[str]:
+    names: list[str] = []
+    while True:
+        page = backend.call("rlm_list_projects", {"offset": len(names)})
+        names += (project["name"] for project in page["projects"])
+        if not page["projects"] or len(names) >= page["total"]:
+            return names
 
 
 def _print_round(jobs: list[Json], unchanged: int) -> None:
