@@ -65,13 +65,18 @@ def _type_of(hit: dict[str, str]) -> str:
     return hit["kind"] if hit.get("kind") in ("work", "document") else hit["memory_type"]
 
 
-def _hit_text(hit: dict[str, str]) -> str:
+def _hit_text(hit: dict[str, Any]) -> str:
     text = (
         hit["summary"]
         if hit["summary"].startswith(hit["title"].rstrip("…"))
         else "{title}: {summary}".format(**hit)
     )
     text = f"{text} [personal]" if "visibility" in hit else text
+    text = f"{text} [on the branch {hit['branch']}]" if "branch" in hit else text
+    for newer in hit.get("maybe_replaced_by", []):
+        text += " [from {updated_at:.10}; ".format(
+            **hit
+        ) + "maybe replaced on {date} by {id}: {title}]".format(**newer)
     return f"{text} [stale: {hit['stale']}]" if "stale" in hit else text
 
 
@@ -154,12 +159,16 @@ def _print_saved(result: dict[str, Any], as_json: bool) -> None:
         print_json(result)
         return
     print_text(result["memory_id"])
-    for remark in filter(None, map(result.get, ("message", "warning"))):
+    # With `similar`, the message is advice for an agent.
+    for remark in filter(
+        None, map(result.get, ["warning"] if "similar" in result else ["message", "warning"])
+    ):
         note(remark)
     if "redacted" in result:
         note(f"Redacted: {', '.join(result['redacted'])}")
     for similar in result.get("similar", []):
-        note(f"Similar: {similar['id']} {similar['title']}")
+        note(f"Similar, from {similar['date']}: {similar['title']}")
+        note(f"  If this replaces it, run the same command with --supersedes {similar['id']}")
 
 
 @click.command()
@@ -239,25 +248,27 @@ def forget(memory_id: str, purge: bool, yes: bool, as_json: bool) -> None:
 def brief(project: str | None, chars: int, as_json: bool) -> None:
     """Print a short briefing for an agent's start-up hook.
 
-    It has the summaries, the open tasks and the key gotchas and decisions. In a folder that is no project's,
-    it prints nothing and succeeds.
+    It has the summaries, the open tasks, the commands and the key notes, fresh ones first. In a folder that
+    is no project's, it prints only your personal notes for all projects, and succeeds.
 
     \b
     Example:
       rlm brief --chars 2000
     """
-    from rlm_core.client.memories import briefing
     from rlm_core.errors import InvalidInput, NotFound
     from rlm_core.limits import BRIEF_SECONDS
 
+    operation, arguments = ("get_summary_tree", {}) if as_json else ("get_brief", {"chars": chars})
     try:
-        tree = connect(deadline_seconds=BRIEF_SECONDS).call("get_summary_tree", {"project_name": project})
+        result = connect(deadline_seconds=BRIEF_SECONDS).call(
+            operation, {"project_name": project} | arguments
+        )
     except (NotFound, InvalidInput) as error:
         if project or as_json:
             raise
         note(error_text(error))
         return
-    print_json(tree) if as_json else print_text(briefing(tree, chars))
+    print_json(result) if as_json else print_text(result["text"])
 
 
 COMMANDS = [search, show, remember, edit, forget, brief]
