@@ -80,8 +80,8 @@ def _caveat(app: App, view: ProjectView | None) -> str:
     status = app.embeddings.status()
     if status.state in ("downloading", "failed"):
         return f"Searched by words only. {status.message}"
-    missing = view and vectors.coverage(view).missing
-    return f"{missing:,} memories were searched by words only, until they are embedded." if missing else ""
+    total, missing = vectors.coverage(view) if view else (0, 0)
+    return f"Searched {missing:,} of {total:,} memories by words only, until embedded." if missing else ""
 
 
 def _hits(
