@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import BinaryIO
 
-from rlm_core import limits
 from rlm_core.api import catalog
 from rlm_core.api.arguments import Arguments
 from rlm_core.client.backend import Backend
@@ -39,7 +38,8 @@ class CheckoutBackend:
         self._backend.close()
 
     def _from_disk(self, args: Arguments) -> Json:
-        given, locates, files, memory_id = args.needs
+        given, locates, files, memory_id, _ = args.needs
+        stored = None
         checkout = self._disk.checkout(given) if locates or files is not None else None
         if checkout:
             named = args.model_dump(include={"project_name", "project_id", "remote_url"})
@@ -49,28 +49,28 @@ class CheckoutBackend:
         if files is not None and not (given or locates):
             # The call itself will say what is missing.
             with suppress(NotFound):
-                checkout, files = self._in_named_project(args, memory_id, checkout, files)
+                stored = self._backend.call("get_anchored_note", {"id": memory_id}) if memory_id else None
+                checkout = self._in_named_project(args, stored, checkout)
         added: Json = {}
         if checkout and locates:
             added |= checkout.locator_arguments()
             added["remote_url"] = getattr(args, "remote_url", None) or added["remote_url"]
         if checkout and files is not None:
-            added["checkout"] = checkout.describe(files, self._disk.folder(given))
+            from rlm_core.scanner.anchors.writing import describe_checkout
+
+            workspace = self._disk.folder(given)
+            added["checkout"] = describe_checkout(self._backend.call, checkout, workspace, args, stored)
         return added
 
     def _in_named_project(
-        self, args: Arguments, memory_id: str | None, here: LocalCheckout | None, files: list[str]
-    ) -> tuple[LocalCheckout | None, list[str]]:
-        """The checkout and files of a call that gives no folder. A client may have started us anywhere."""
+        self, args: Arguments, stored: Json | None, here: LocalCheckout | None
+    ) -> LocalCheckout | None:
+        """The checkout of a call that gives no folder. A client may have started us anywhere."""
+        if not (args.needs.files or (stored and stored.get("files"))):
+            return here
         which = args.model_dump(include={"project_name", "project_id", "remote_url"})
-        if memory_id:
-            memory = self._backend.call("get_memory_detail", {"id": memory_id})["memory"]
-            files = files or memory.get("files", [])[: limits.MEMORY_FILES]
-            which = {"project_id": memory["project_id"]}
-        if not files:
-            return here, files
-        project = self._backend.call("get_project", which)
+        project = self._backend.call("get_project", {"project_id": stored["project_id"]} if stored else which)
         if here and here.is_among(project["remotes"], project["folders"]):
-            return here, files
+            return here
         folder = project["working_directory"]
-        return self._disk.checkout(folder) if folder else None, files
+        return self._disk.checkout(folder) if folder else None

@@ -49,7 +49,10 @@ def clean_text(text: Json) -> Json:
 def record_work(
     view: ProjectView, author: str, memory: Memory, changes: Iterable[FileChange], area: str = ""
 ) -> dict[str, FileEntry]:
-    """Add the memory to each file's history, once however often it is sent. Returns the live entries."""
+    """Add the memory to each file's history, once however often it is sent. Returns the live entries.
+
+    Work on a branch neither removes a file nor describes one that the default branch has.
+    """
     by_path = {change.path: change for change in changes}
 
     def change(tx: Transaction, path: str, before: FileEntry | None) -> FileEntry | None:
@@ -58,6 +61,8 @@ def record_work(
         if before is None and wanted.deleted:
             return None
         entry = before or _guessed(records.new_entry(tx, path), memory, summary, area)
+        if memory.branch and (before is None or before.gone):
+            entry = entry.replace(branch_only=True)
         if wanted.summary is not None:
             request = shorten(memory.request or "", _REQUEST_CHARS)
             edit = Edit(
@@ -68,6 +73,8 @@ def record_work(
                 request=request,
             )
             entry = entry.with_edits([edit])
+        if memory.branch and not entry.branch_only:
+            return entry
         described = clean_text({"description": wanted.description})
         return entry.with_text(described, Origin(writer="person", memory_id=memory.id)).replace(
             gone=wanted.deleted

@@ -28,9 +28,6 @@ class FileMap:
         """Those that are in the map."""
         return records.load_live(view, paths)
 
-    def hashes(self, view: ProjectView, paths: Iterable[str]) -> dict[str, str]:
-        return {path: entry.hash for path, entry in self.entries(view, paths).items() if entry.hash}
-
     def top_files(self, view: ProjectView, limit: int) -> list[FileEntry]:
         return search.main_files(view, limit)
 

@@ -85,7 +85,9 @@ class Scan:
         """`skipped` files still exist, so the memories about them stand."""
         if not self.on_default_branch:
             return 0
-        stale = self._notice(dict.fromkeys(deleted))
+        # A file that only a branch has was never here to be deleted.
+        unmerged = {path for path, entry in records.load(self.view, deleted).items() if entry.branch_only}
+        stale = self._notice(dict.fromkeys(path for path in deleted if path not in unmerged))
         records.change_each(self.view, self.author, [*deleted, *skipped], _pruned)
         return stale
 

@@ -1,7 +1,7 @@
 """Recording finished work: one memory, and an edit in the history of each file that it changed."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from rlm_core.filemap import edits
 from rlm_core.filemap.edits import FileChange
 from rlm_core.filemap.entry import FileEntry
 from rlm_core.memory.memories import Draft, Memories, Remembered
+from rlm_core.memory.seen_files import SeenFiles
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor, redact
 from rlm_core.search.words import count_words, is_stop_word
@@ -40,9 +41,7 @@ class Recorded(NamedTuple):
     entries: dict[str, FileEntry]
 
 
-def record(
-    memories: Memories, caller: Caller, view: ProjectView, work: Work, hashes: Mapping[str, str]
-) -> Recorded:
+def record(memories: Memories, caller: Caller, view: ProjectView, work: Work, seen: SeenFiles) -> Recorded:
     details = [f"{c.path}: {c.summary}" for c in work.changes if c.summary and c.summary != work.summary]
     draft = Draft(
         kind="work",
@@ -54,7 +53,7 @@ def record(
         files=work.paths,
         source=work.source,
     )
-    saved = memories.remember(caller, view, draft, hashes)
+    saved = memories.remember(caller, view, draft, seen)
     redactor = Redactor(saved.redacted)
     redactor.within([change.description for change in work.changes])
     # Also for a duplicate: the first call may have failed between the two commits.

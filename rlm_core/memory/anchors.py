@@ -1,5 +1,6 @@
 """What ties a memory to its code and to its branch, as it is stored. It holds hashes, never source."""
 
+import re
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -12,6 +13,16 @@ ANCHOR_LINES = 120
 FILE_ANCHORS = 8
 PATCH_FILES = 6
 PATCH_LINES = 10
+# A note's later files are followed by their content alone.
+ANCHORED_FILES = 20
+# Of a note's summary and of its content: how much is read to find its places.
+TOPIC_CHARS = 1500
+# The recent commits that a checkout names, to show how up to date it is.
+ANCESTORS = 100
+# How many memories one can be waiting to supersede.
+WAITING_LINKS = 20
+
+_NAMED = re.compile(r"(.+\.\w+)#([^\W\d][^#/\\]{0,150}|[$_]\w{0,150})|(.*\w\w)#([^\W\d]\w{0,150})")
 
 Label = Annotated[str, Field(max_length=limits.NAME_CHARS)]
 LineNumber = Annotated[int, Field(ge=0, lt=2**31)]
@@ -77,3 +88,13 @@ class Origin(BaseModel, frozen=True, defer_build=True, extra="allow"):
 
 def split_hashes(joined: str) -> list[str]:
     return [joined[start : start + HASH_CHARS] for start in range(0, len(joined), HASH_CHARS)]
+
+
+def split_symbol(named: str) -> tuple[str, str | None]:
+    """`src/db.py#Pool.get` is a path and a symbol. `C#/app.cs` and `notes#2.txt` are only paths."""
+    found = _NAMED.fullmatch(named)
+    return (
+        (found[1] or found[3], (found[2] or found[4]).replace("::", ".").removesuffix("()"))
+        if found
+        else (named, None)
+    )

@@ -31,7 +31,7 @@ _MONTHS = "January February March April May June July August September October N
 
 class MemoryIndexer:
     collection = MEMORIES
-    version = 6
+    version = 7
 
     def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         memories = map(Memory.model_validate, records.values())
@@ -105,6 +105,8 @@ def _tags(memory: Memory) -> Iterator[str]:
         )
     if memory.kind != "work" and memory.level == "atomic" and memory.status == "active":
         yield from (NOTED + path_checksum(path) for path in memory.paths[bool(memory.document) :])
+    if memory.status == "active":
+        yield from _scan_tags(memory)
     if memory.task_id:
         yield f"task:{memory.task_id}"
     if memory.status == "active":
@@ -112,6 +114,18 @@ def _tags(memory: Memory) -> Iterator[str]:
     if memory.memory_type == "task_summary":
         yield task_title_tag(memory.author, memory.title)
         yield task_title_tag(memory.updated_by, memory.title)
+
+
+def _scan_tags(memory: Memory) -> Iterator[str]:
+    """By which a scan finds what it has to check, without reading any other memory."""
+    files = memory.files if memory.kind == "note" else []
+    yield from (f"watches:{file.path}" for file in files)
+    if memory.branch or any(file.unmapped or not (file.checked or file.state == "gone") for file in files):
+        yield "due"
+    if origin := memory.origin:
+        yield from (f"will replace:{id}" for id in origin.supersedes or [])
+        if origin.branch and memory.memory_type == "task_summary":
+            yield f"task on:{origin.branch}"
 
 
 def task_title_tag(member: str, title: str) -> str:

@@ -1,6 +1,6 @@
 """Writing, revising, linking and forgetting memories."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from rlm_core.access.log_ids import is_personal
 from rlm_core.changelog.collection import Collection
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import Conflict, InvalidInput, NotFound, RlmError
-from rlm_core.memory import records, reversals, vectors
+from rlm_core.memory import branches, records, reversals, vectors
 from rlm_core.memory.erasure import erase
 from rlm_core.memory.index_fields import INDEXER, has_type, tagged
 from rlm_core.memory.lifecycle import set_link, set_status
@@ -20,7 +20,6 @@ from rlm_core.memory.model import (
     MEMORIES,
     VERSIONS,
     AtomicType,
-    FileRef,
     Kind,
     Memory,
     Relation,
@@ -29,6 +28,7 @@ from rlm_core.memory.model import (
     new_id,
     version_id,
 )
+from rlm_core.memory.seen_files import NOTHING_SEEN, SeenFiles
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
@@ -78,14 +78,20 @@ class Memories:
         self._erase_traces = erase_traces
 
     def remember(
-        self, caller: Caller, view: ProjectView, draft: Draft, hashes: Mapping[str, str]
+        self, caller: Caller, view: ProjectView, draft: Draft, seen: SeenFiles = NOTHING_SEEN
     ) -> Remembered:
-        """Store it, unless an active memory says exactly the same. `hashes` are the files' hashes now."""
+        """Store it, unless an active memory says exactly the same."""
         redactor = Redactor()
         fields = dict(vars(draft))
         older_id = fields.pop("supersedes")
         fields |= redactor.within({name: fields[name] for name in _USER_TEXT})
-        fields |= {"id": new_id(draft.memory_type), "files": _file_refs(draft.files, hashes)}
+        files = seen.new_refs(draft.files, watched=draft.kind == "note")
+        fields |= {
+            "id": new_id(draft.memory_type),
+            "files": files,
+            "origin": seen.origin,
+            "branch": seen.branch,
+        }
         if draft.importance is None:
             fields["importance"] = default_importance(draft.memory_type)
         unsaved = Memory(author="", updated_by="", created_at="", updated_at="", **fields)
@@ -100,11 +106,13 @@ class Memories:
             if embedded and not same:
                 embedded[0].put(tx)
             # Saying it again is saying that it holds for the files as they are now.
-            if memory.stale_files:
-                memory = records.revise(tx, memory, {"files": fields["files"]})
+            if same and memory.branch and seen.on_default_branch:
+                memory = branches.arrive(tx, memory)
+            if same and memory.stale_files:
+                memory = records.revise(tx, memory, {"files": seen.confirmed_refs(memory)})
             if older_id and older_id != memory.id:
-                set_link(tx, memory.id, older_id, "supersedes")
-            return memory, bool(same)
+                branches.supersede(tx, memory.id, older_id)
+            return records.load(tx, memory.id), bool(same)
 
         memory, duplicate = view.commit(caller.member, plan)
         # A writer who says what this replaces has looked already.
@@ -146,10 +154,13 @@ class Memories:
         memory_id: str,
         changes: Json,
         *,
-        hashes: Callable[[list[str]], Mapping[str, str]],
+        seen: Callable[[list[str]], SeenFiles] | None,
         version: int | None = None,
     ) -> tuple[Memory, list[str]]:
-        """Rewriting a memory, or changing nothing, also confirms it for its files as they are now."""
+        """Rewriting a memory, or changing nothing, also confirms it for its files as they are now.
+
+        `seen` looks those up. Without it, the files and their marks stay as they are.
+        """
         redactor = Redactor()
         changes = changes | redactor.within({name: changes[name] for name in _USER_TEXT if name in changes})
         confirms = not changes or bool(changes.keys() - {"importance", "status", "memory_type"})
@@ -159,9 +170,8 @@ class Memories:
             if "memory_type" in changes and memory.level != "atomic":
                 raise InvalidInput("A summary's type can't be changed.", argument="memory_type")
             wanted = dict(changes)
-            if confirms:
-                paths = wanted.get("files", memory.paths)
-                wanted["files"] = _file_refs(paths, hashes(paths))
+            if confirms and seen:
+                wanted |= _confirmation(tx, memory, changes, seen(changes.get("files", memory.paths)))
             revised = set_status(tx, memory, wanted.pop("status", memory.status), wanted)
             # A resent edit finds its own result, and is no conflict.
             if version not in (None, memory.version) and revised.version != memory.version:
@@ -174,14 +184,23 @@ class Memories:
 
         return view.commit(caller.member, plan), redactor.kinds
 
-    def link(self, caller: Caller, from_id: str, to_id: str, relation: Relation, *, remove: bool) -> None:
+    def link(self, caller: Caller, from_id: str, to_id: str, relation: Relation, *, remove: bool) -> Memory:
+        """Returns the memory that the link starts from."""
         view = self.project_for_writing(caller, from_id)
         if self.project_of(caller, to_id).id != view.id:
             raise InvalidInput(
                 "Those memories are in different projects, or only one is personal.",
                 "Mention the other's id in the text.",
             )
-        view.commit(caller.member, lambda tx: set_link(tx, from_id, to_id, relation, present=not remove))
+
+        def plan(tx: Transaction) -> Memory:
+            if relation == "supersedes":
+                branches.supersede(tx, from_id, to_id, present=not remove)
+            else:
+                set_link(tx, from_id, to_id, relation, present=not remove)
+            return records.load(tx, from_id)
+
+        return view.commit(caller.member, plan)
 
     def archive(self, caller: Caller, memory_id: str) -> Memory:
         view = self.project_for_writing(caller, memory_id)
@@ -236,5 +255,10 @@ def require_task(view: ProjectView, task_id: str | None) -> None:
                 raise NotFound(f"No task in this project has the id {shorten(task_id, 60)!r}.", advice)
 
 
-def _file_refs(paths: Iterable[str], hashes: Mapping[str, str]) -> list[FileRef]:
-    return [FileRef(path=path, hash=hashes.get(path)) for path in dict.fromkeys(paths)]
+def _confirmation(tx: Transaction, memory: Memory, changes: Json, seen: SeenFiles) -> Json:
+    # Confirmed on the default branch, a branch's memory is the team's, whatever became of its code.
+    if memory.branch and seen.on_default_branch and not changes:
+        memory = branches.arrive(tx, memory)
+    reworded = any(changes[name] != getattr(memory, name) for name in _USER_TEXT if name in changes)
+    files = seen.confirmed_refs(memory, changes.get("files"), reworded=reworded)
+    return {"files": files, "origin": branches.written_again(memory, seen)}

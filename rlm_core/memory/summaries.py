@@ -8,17 +8,19 @@ from rlm_core import clock
 from rlm_core.access.caller import Caller
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import InvalidInput
-from rlm_core.memory import lifecycle, records
+from rlm_core.memory import branches, lifecycle, records
 from rlm_core.memory.index_fields import INDEXER, tagged, task_title_tag
 from rlm_core.memory.memories import require_task
 from rlm_core.memory.model import Memory, MemoryType, TaskStatus, default_importance, new_id
 from rlm_core.memory.search import Filters, newest, search
+from rlm_core.memory.seen_files import NOTHING_SEEN, SeenFiles
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
 from rlm_core.text import Json
 
 _TASKS_LISTED = 50
+_TASKS_COMPARED = 10
 
 
 class Saved(NamedTuple):
@@ -61,6 +63,7 @@ def save_task(
     task_id: str | None = None,
     parent_id: str | None = None,
     status: TaskStatus | None = None,
+    seen: SeenFiles = NOTHING_SEEN,
 ) -> Saved:
     """The id says which task; else the title, among the caller's own. A teammate's is never hit by chance."""
     redactor = Redactor()
@@ -80,7 +83,8 @@ def save_task(
         task = max(records.load_many(tx, ids), key=lambda task: task.updated_at, default=None)
         if task:
             _refuse_circle(tx, task.id, parent_id)
-        return _save(tx, "task_summary", task, fields if task else {"task_status": "open"} | fields)
+        saved = _save(tx, "task_summary", task, fields if task else {"task_status": "open"} | fields)
+        return branches.move_task(tx, saved, seen)
 
     return Saved(view.commit(caller.member, plan), redactor.kinds)
 
@@ -104,13 +108,17 @@ def tasks(view: ProjectView, member: str | None = None, limit: int = _TASKS_LIST
     return found
 
 
-def task_to_resume(caller: Caller, view: ProjectView, task_id: str | None) -> Memory | None:
-    """The one named; else the caller's own latest; else the team's."""
+def task_to_resume(
+    caller: Caller, view: ProjectView, task_id: str | None, branch: str | None = None
+) -> Memory | None:
+    """The one named; else that of the caller's feature branch; else their own latest; else the team's."""
     if task_id:
-        found = [memory for memory in records.load_many(view, [task_id]) if memory.level == "task"]
-    else:
-        found = tasks(view, caller.member, limit=1) or tasks(view, limit=1)
-    return next(iter(found), None)
+        return next((memory for memory in records.load_many(view, [task_id]) if memory.level == "task"), None)
+    if branch and (task := branches.task_on(view, branch, caller.member)):
+        return task
+    found = tasks(view, caller.member, _TASKS_COMPARED) or tasks(view, limit=_TASKS_COMPARED)
+    # Another branch's task comes after those of the default branch, but still before finished ones.
+    return min(found, key=lambda task: (task.task_status == "done", bool(task.branch)), default=None)
 
 
 def memories_since(view: ProjectView, summary: Memory) -> int:

@@ -22,7 +22,7 @@ class BranchStatus(NamedTuple):
 
 def branch_status(diff: TreeDiff, revisions: Mapping[str, Revision], *, force: bool = False) -> BranchStatus:
     checkout = diff.checkout
-    if not _on_default_branch(checkout):
+    if not on_default_branch(checkout):
         return BranchStatus(on_default_branch=False)
     if (own := _shared_revision(checkout)) is None:
         return BranchStatus(on_default_branch=True)
@@ -38,12 +38,12 @@ def branch_status(diff: TreeDiff, revisions: Mapping[str, Revision], *, force: b
     return BranchStatus(on_default_branch=True, mark=mark)
 
 
-def _on_default_branch(checkout: LocalCheckout) -> bool:
+def on_default_branch(checkout: LocalCheckout) -> bool:
     """A folder with no remote has only itself to go by, whatever its branch."""
     if not checkout.remote_url:
         return True
     root = checkout.root
-    defaults = _default_branches(root)
+    defaults = default_branches(root)
     if branch := git(root, "symbolic-ref", "--quiet", "--short", "HEAD"):
         return branch in defaults
     # CI checks out a commit, not a branch.
@@ -51,7 +51,7 @@ def _on_default_branch(checkout: LocalCheckout) -> bool:
     return bool(set(here.split()) & set(defaults))
 
 
-def _default_branches(root: Path) -> tuple[str, ...]:
+def default_branches(root: Path) -> tuple[str, ...]:
     listing = git(
         root, "for-each-ref", "--format=%(refname:lstrip=2) %(symref:lstrip=3)", "refs/remotes/*/HEAD"
     )
@@ -66,7 +66,7 @@ def _shared_revision(checkout: LocalCheckout) -> Revision | None:
         return None
     root = checkout.root
     # A branch that was pushed without -u has no upstream.
-    pushed = ("@{upstream}", *(f"refs/remotes/origin/{branch}" for branch in _default_branches(root)))
+    pushed = ("@{upstream}", *(f"refs/remotes/origin/{branch}" for branch in default_branches(root)))
     commit = next(filter(None, (git(root, "merge-base", "HEAD", ref) for ref in pushed)), "HEAD")
     shown = git(root, "log", "-1", "--no-show-signature", "--format=%H %ct", commit, "--")
     name, _, seconds = (shown or "").partition(" ")

@@ -89,11 +89,18 @@ def git(folder: Path, *arguments: str, timeout_seconds: float = 60) -> str | Non
     return done.stdout.decode(errors="replace").rstrip("\n") if done and done.returncode == 0 else None
 
 
+def git_bytes(folder: Path, *arguments: str) -> bytes | None:
+    done = _run_git(folder, arguments)
+    return done.stdout if done and done.returncode == 0 else None
+
+
 def _run_git(
     folder: Path, arguments: Sequence[str], timeout_seconds: float = 60
 ) -> subprocess.CompletedProcess[bytes] | None:
     # A hook that runs us exports the variables of its own repository.
     env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    # A partial clone would download what it lacks.
+    env["GIT_NO_LAZY_FETCH"] = "1"
     command = [
         "git",
         "-C",

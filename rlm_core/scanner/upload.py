@@ -9,6 +9,8 @@ from rlm_core.batches import batched, packed
 from rlm_core.filemap.classify import wrapper_folders
 from rlm_core.filemap.protocol import SCAN_FORMAT, SCANNER_VERSION
 from rlm_core.scanner import history
+from rlm_core.scanner.anchors.notes import fetch_notes
+from rlm_core.scanner.anchors.scan import check_notes
 from rlm_core.scanner.branch_status import BranchStatus
 from rlm_core.scanner.disk import Call, Progress
 from rlm_core.scanner.extract import excerpt
@@ -17,6 +19,7 @@ from rlm_core.scanner.workers import scan_files
 from rlm_core.text import Json, to_json
 
 _BATCH_BYTES = limits.REQUEST_BYTES * 3 // 4
+_STALE_NOTES_SHOWN = 10
 
 
 class ScanUpload:
@@ -31,6 +34,7 @@ class ScanUpload:
         self._target = {"project_name": project_id, "format": SCAN_FORMAT}
         self._counts = Counter({"added": 0, "updated": 0, "renamed": 0, "removed": 0})
         self._stale_memories = 0
+        self._stale_notes: list[Json] = []
         self._foreign = 0
         known = ((path, diff.known.get(path)) for path in diff.hashes)
         # The component type and feature area of each file that is in the map.
@@ -53,10 +57,21 @@ class ScanUpload:
         self._counts["renamed"] = len(renames)
         moved = set(renames.values())
         due = [path for path in diff.hashes if path in moved or self._is_due(path, past, rescan)]
+        if self._is_default:
+            self._check_notes(due, absent, own, past.renames | renames)
         self._send_files(due, past, moved)
         if self._is_default:
             self._prune("deleted", [path for path in absent if path not in renames], own)
             self._prune("skipped", diff.now_skipped(), own)
+
+    def _check_notes(self, due: list[str], absent: list[str], own: set[str], renames: dict[str, str]) -> None:
+        known, project = self._diff.known, {"project_name": self._target["project_name"]}
+        # An entry that is gone and has no scanner version was pruned by an earlier scan.
+        left = (path for path in absent if known[path].scanner or not known[path].gone)
+        deleted = {path for path in left if known[path].tree in own and not known[path].branch_only}
+        if notes := fetch_notes(self._call, project, [*due, *deleted], due=True):
+            self._stale_notes = check_notes(self._call, project, notes, self._diff, deleted, renames)
+            self._stale_memories += len(self._stale_notes)
 
     def _is_due(self, path: str, past: history.History, rescan: bool) -> bool:
         if (known := self._diff.known.get(path)) is None or known.gone:
@@ -130,6 +145,8 @@ class ScanUpload:
             "skipped": diff.found.skipped_by_reason(),
             "truncated": diff.truncated,
         }
+        if self._stale_notes:
+            outcome["stale_notes"] = self._stale_notes[:_STALE_NOTES_SHOWN]
         if diff.truncated:
             outcome["truncation_warning"] = f"Stopped at {len(diff.hashes):,} files. Raise or omit max_files."
         if unreadable:

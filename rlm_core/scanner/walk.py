@@ -223,6 +223,12 @@ def _unfit_name(entry: os.DirEntry[str], is_folder: bool) -> str | None:
     return named.lastgroup if named else None
 
 
+def is_secret(path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    named = _SKIPPED_NAMES.fullmatch(name)
+    return bool(named and named.lastgroup == "secret") or any(folder in _SECRET_FOLDERS for folder in folders)
+
+
 def read_bytes(place: str) -> bytes:
     most = _NOTEBOOK_BYTES if place.endswith(".ipynb") else limits.SOURCE_FILE_BYTES
     try:

@@ -63,11 +63,13 @@ def test_a_rename_with_edits_is_followed_where_git_knows_of_it(shop, tree, commi
     tree.move(LOGIN, "src/auth/first.py")
     tree.commit("Move it")
     tree.move("src/auth/first.py", "src/auth/second.py")
-    tree.write({"src/auth/second.py": (tree.root / "src/auth/second.py").read_text() + "# More.\n"})
+    tree.write({"src/auth/second.py": (tree.root / "src/auth/second.py").read_text().replace("6", "8")})
     tree.commit("Move it again") if committed else tree.git("add", "--all")
 
     assert shop.index()["changes"] == NO_CHANGES | {"renamed": 1}
-    assert shop.memory(note)["stale"] == "src/auth/second.py has changed"
+    assert shop.memory(note)["stale"].startswith(
+        "src/auth/second.py has changed in LoginForm.check_code at line 6"
+    )
     assert "src/auth/second.py" in shop.find("passcodes")
 
 
@@ -145,7 +147,7 @@ def test_another_branch_only_adds(shop, tree):
 
     tree.git("switch", "main")
     assert shop.index()["changes"] == NO_CHANGES | {"updated": 2, "removed": 1}
-    assert shop.memory(note)["stale"] == f"{INVOICE} has changed"
+    assert shop.memory(note)["stale"] == f"{INVOICE} has changed: total_with_tax is gone (not committed yet)"
 
 
 @pytest.mark.parametrize(("checkout", "prunes"), [("develop", True), ("main", False), ("--detach", True)])

@@ -1,5 +1,6 @@
 """Tools that write memories."""
 
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -7,7 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID, is_personal
-from rlm_core.api import formats, pair_formats, personal
+from rlm_core.api import branch_edits, formats, pair_formats, personal
 from rlm_core.api.arguments import (
     Arguments,
     CheckoutNeeds,
@@ -25,9 +26,12 @@ from rlm_core.api.operation import operation
 from rlm_core.api.project_lookup import NamedFiles, WriteTarget
 from rlm_core.api.results import memory as results
 from rlm_core.app import App
+from rlm_core.errors import InvalidInput
 from rlm_core.memory import records
-from rlm_core.memory.memories import Draft
+from rlm_core.memory.branches import waiting_to_supersede
+from rlm_core.memory.memories import Draft, at_version
 from rlm_core.memory.model import AtomicType, Memory, Relation
+from rlm_core.memory.seen_files import NOTHING_SEEN, SeenFiles
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json
 
@@ -38,7 +42,7 @@ class Remember(Located):
     title: Title
     summary: Summary = Field(description="A sentence or two, shown in search hits")
     content: Content | None = Field(None, description="Details")
-    files: Paths = Field([], description="Paths it is about; hits say when they change")
+    files: Paths = Field([], description="Paths or path#Symbol; hits say when they change")
     supersedes: Name | None = Field(None, description="Id of the memory it replaces")
     task_id: Name | None = None
     importance: Importance | None = None
@@ -54,7 +58,11 @@ class Remember(Located):
 
     @property
     def needs(self) -> CheckoutNeeds:
-        return CheckoutNeeds() if self.scope == "global" else super().needs._replace(files=self.files)
+        return (
+            CheckoutNeeds()
+            if self.scope == "global"
+            else super().needs._replace(files=self.files, detail="note")
+        )
 
 
 class RememberFact(Remember):
@@ -80,25 +88,28 @@ def _remember(app: App, caller: Caller, args: Remember, memory_type: AtomicType)
     )
     if args.scope == "global":
         view = app.personal.ensure(caller.member, GLOBAL_ID)
-        saved = _save(app, caller, view, Draft(memory_type=memory_type, **given), {})
+        saved = _save(app, caller, view, Draft(memory_type=memory_type, **given), NOTHING_SEEN)
         return formats.merged(results.Remembered, {"project_id": GLOBAL_ID}, saved)
     target = WriteTarget(app, caller, args.locator, args.checkout, args.supersedes, args.task_id)
     view = (
         app.personal.ensure(caller.member, target.view.id) if args.visibility == "personal" else target.view
     )
-    draft = Draft(memory_type=memory_type, files=target.files.paths(args.files), **given)
-    saved = _save(app, caller, view, draft, target.files.hashes(draft.files))
+    symbols = target.files.symbols(args.files)
+    draft = Draft(memory_type=memory_type, files=list(symbols), **given)
+    saved = _save(app, caller, view, draft, target.files.seen(draft.files, symbols))
     return formats.merged(results.Remembered, target.reply([]), saved)
 
 
-def _save(app: App, caller: Caller, view: ProjectView, draft: Draft, hashes: dict[str, str]) -> Json:
-    saved = app.memories.remember(caller, view, draft, hashes)
+def _save(app: App, caller: Caller, view: ProjectView, draft: Draft, seen: SeenFiles) -> Json:
+    saved = app.memories.remember(caller, view, draft, seen)
     reply: Json = {**formats.redactions(saved.redacted), "memory_id": saved.memory.id}
     if saved.duplicate:
         reply |= {"duplicate": True, "message": "This was already stored, so nothing was added."}
     elif app.settings.model and not is_personal(view.id):
         # Admins can read a job, so a personal note gets none.
         app.assistant.enrich_memory(caller, view, saved.memory)
+    if draft.supersedes and draft.supersedes in waiting_to_supersede(saved.memory):
+        reply["message"] = branch_edits.waits_message(saved.memory, draft.supersedes)
     if saved.similar:
         reply["similar"] = list(map(pair_formats.similar, saved.similar))
         reply["message"] = pair_formats.what_to_do(saved.memory, saved.similar)
@@ -114,13 +125,15 @@ class Update(Arguments):
     files: Paths | None = None
     status: Literal["active", "archived"] | None = None
     memory_type: SkipJsonSchema[AtomicType | None] = None
+    # Brings back the words of an earlier version, and leaves the files and their marks as they are.
+    restore_version: SkipJsonSchema[Version | None] = None
     visibility: Literal["team"] | None = Field(None, description="Shares a personal one")
     version: Version | None = Field(None, description="The version you read; refused if there is a newer one")
     checkout: OptionalCheckout = None
 
     @property
     def needs(self) -> CheckoutNeeds:
-        return CheckoutNeeds(files=self.files or [], memory_id=self.id)
+        return CheckoutNeeds(files=self.files or [], memory_id=self.id, detail="note")
 
 
 @operation("writer", "memory")
@@ -131,21 +144,16 @@ def update_memory(app: App, caller: Caller, args: Update) -> results.Updated:
     files = NamedFiles(app, caller, view, args.checkout)
     personal.check_files(view, args.files)
     team = personal.project_to_share_with(app, caller, view, args.checkout) if args.visibility else None
-    changes = args.model_dump(exclude={"id", "version", "visibility", "checkout"}, exclude_none=True)
+    changes = args.model_dump(
+        exclude={"id", "version", "visibility", "restore_version", "checkout"}, exclude_none=True
+    )
     if args.content and args.content.isspace():
         changes["content"] = None
-    if args.files is not None:
-        changes["files"] = files.paths(args.files)
-    memory, redacted = app.memories.update(
-        caller, view, args.id, changes, hashes=files.hashes, version=args.version
-    )
-    reply: results.Updated = {
-        "memory_id": memory.id,
-        "version": memory.version,
-        "status": memory.status,
-        **formats.redactions(redacted),
-        **files.warning(),
-    }
+    memory, redacted = _apply(app, caller, view, args, changes, files)
+    saved = {"memory_id": memory.id, "version": memory.version, "status": memory.status}
+    reply = formats.merged(results.Updated, saved, formats.redactions(redacted), files.warning())
+    if memory.id != args.id:
+        reply["message"] = f"Saved as a copy. {branch_edits.waits_message(memory, args.id)}"
     if team is None:
         return reply
     shared = _share(app, caller, memory, team, files)
@@ -159,10 +167,36 @@ def update_memory(app: App, caller: Caller, args: Update) -> results.Updated:
     }
 
 
+def _apply(
+    app: App, caller: Caller, view: ProjectView, args: Update, changes: Json, files: NamedFiles
+) -> tuple[Memory, list[str]]:
+    update = partial(app.memories.update, caller, view, args.id, version=args.version)
+    if args.restore_version is not None:
+        if args.files is not None:
+            raise InvalidInput("restore_version brings back only the text.", "Change files in another call.")
+        earlier = at_version(view, records.load(view, args.id), args.restore_version)
+        return update(earlier.model_dump(include={"title", "summary", "content"}) | changes, seen=None)
+    symbols = files.symbols(args.files or [])
+    changes = changes | ({} if args.files is None else {"files": list(symbols)})
+    if changes and files.seen().branch:
+        memory = records.load(view, args.id)
+        named = _symbols_of(memory) if args.files is None else symbols
+        seen = files.seen(list(named), named)
+        if args.version in (None, memory.version) and branch_edits.needs_a_copy(view, memory, changes, seen):
+            return branch_edits.save_copy(app, caller, view, memory, changes, seen)
+    return update(changes, seen=lambda paths: files.seen(paths, symbols))
+
+
+def _symbols_of(memory: Memory) -> dict[str, list[str]]:
+    return {file.path: file.symbols or [] for file in memory.files}
+
+
 def _share(app: App, caller: Caller, memory: Memory, team: ProjectView, files: NamedFiles) -> Memory:
     """Earlier versions and links stay personal. A rerun finds the team's copy, and makes no second."""
     texts = memory.model_dump(include={"memory_type", "title", "summary", "content", "importance", "source"})
-    saved = _save(app, caller, team, Draft(files=memory.paths, **texts), files.hashes(memory.paths))
+    saved = _save(
+        app, caller, team, Draft(files=memory.paths, **texts), files.seen(memory.paths, _symbols_of(memory))
+    )
     app.memories.archive(caller, memory.id)
     return records.load(team, saved["memory_id"])
 
@@ -191,10 +225,13 @@ class LinkMemories(Arguments):
 @operation("writer", "memory")
 def link_memories(app: App, caller: Caller, args: LinkMemories) -> results.Linked:
     """Relate two memories of a project, read as: from_id relation to_id. get_memory_detail shows links."""
-    app.memories.link(caller, args.from_id, args.to_id, args.relation, remove=args.remove)
-    return {
+    memory = app.memories.link(caller, args.from_id, args.to_id, args.relation, remove=args.remove)
+    reply: results.Linked = {
         "from_id": args.from_id,
         "to_id": args.to_id,
         "relation": args.relation,
         "linked": not args.remove,
     }
+    if args.relation == "supersedes" and args.to_id in waiting_to_supersede(memory):
+        reply["message"] = branch_edits.waits_message(memory, args.to_id)
+    return reply

@@ -7,10 +7,10 @@ from pydantic import Field
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID
 from rlm_core.api import formats
-from rlm_core.api.arguments import Arguments, Located, Name, Summary, Title
+from rlm_core.api.arguments import Arguments, CheckoutNeeds, Located, Name, OptionalCheckout, Summary, Title
 from rlm_core.api.formats import pick
 from rlm_core.api.operation import operation
-from rlm_core.api.project_lookup import WriteTarget, nothing_stored, project_to_read
+from rlm_core.api.project_lookup import NamedFiles, WriteTarget, nothing_stored, project_to_read
 from rlm_core.api.results import summaries as results
 from rlm_core.app import App
 from rlm_core.errors import Forbidden
@@ -79,15 +79,22 @@ def get_project_summary(app: App, caller: Caller, args: Located) -> results.Proj
 
 class GetTask(Located):
     task_id: Name | None = None
+    checkout: OptionalCheckout = None
+
+    @property
+    def needs(self) -> CheckoutNeeds:
+        return super().needs._replace(files=[], detail="branch")
 
 
 @operation("reader", "memory")
 def get_task_summary(app: App, caller: Caller, args: GetTask) -> results.TaskLevel:
-    """Where a task stands, to resume it. Without task_id: your latest, and a list of other open tasks."""
+    """Where a task stands, to resume it. Without task_id: this branch's or your latest, and other
+    open tasks."""
     view = project_to_read(app, caller, args.locator)
     if view is None:
         return formats.merged(results.TaskLevel, _no_project(app, caller, args))
-    task = summaries.task_to_resume(caller, view, args.task_id)
+    branch = NamedFiles(app, caller, view, args.checkout).feature_branch
+    task = summaries.task_to_resume(caller, view, args.task_id, branch)
     level = with_digests(app, view, [task])[0] if task else _level(view, None)
     result = formats.merged(results.TaskLevel, {"project_id": view.id}, level)
     if not (args.task_id and task):
@@ -152,14 +159,21 @@ class SaveTask(SaveSummary, Located):
     )
     parent_task_id: Name | None = None
     status: TaskStatus | None = None
+    checkout: OptionalCheckout = None
+
+    @property
+    def needs(self) -> CheckoutNeeds:
+        return super().needs._replace(files=[], detail="note")
 
 
 @operation("writer", "memory")
 def upsert_task_summary(app: App, caller: Caller, args: SaveTask) -> results.SavedInProject:
     """Save a task's progress and next steps when you pause or finish, so that anyone can resume it."""
-    target = WriteTarget(app, caller, args.locator, None, args.task_id, args.parent_task_id)
+    target = WriteTarget(app, caller, args.locator, args.checkout, args.task_id, args.parent_task_id)
     which: Json = {"task_id": args.task_id, "parent_id": args.parent_task_id, "status": args.status}
-    saved = summaries.save_task(caller, target.view, args.title, args.summary, **which)
+    saved = summaries.save_task(
+        caller, target.view, args.title, args.summary, seen=target.files.seen(), **which
+    )
     reply: results.SavedInProject = {**target.reply([]), **_saved(saved)}
     if not args.task_id and (other := summaries.open_namesake(target.view, saved.summary)):
         reply["warning"] = (

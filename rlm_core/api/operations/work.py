@@ -27,7 +27,15 @@ from rlm_core.filemap.edits import FileChange
 from rlm_core.filemap.entry import FileEntry
 from rlm_core.filemap.work import Work
 from rlm_core.memory.model import Memory
+from rlm_core.memory.touched import Touched, touched_notes
 from rlm_core.redaction import redact
+from rlm_core.text import shorten
+
+_NOTES_TO_CHECK = 5
+_QUESTION = (
+    "Do the notes in check_notes still hold after this change? With update_memory, correct each or confirm "
+    "it (id only)."
+)
 
 
 class Described(Arguments):
@@ -45,7 +53,7 @@ class CreateMemory(Located):
 
     @property
     def needs(self) -> CheckoutNeeds:
-        return super().needs._replace(files=self.files_modified)
+        return super().needs._replace(files=self.files_modified, detail="work")
 
 
 @operation("writer", "files")
@@ -88,7 +96,7 @@ class SmartMemory(Located):
 
     @property
     def needs(self) -> CheckoutNeeds:
-        return super().needs._replace(files=[file.path for file in self.files_modified])
+        return super().needs._replace(files=[file.path for file in self.files_modified], detail="work")
 
 
 @operation("writer", "files")
@@ -98,7 +106,7 @@ def rlm_smart_memory(app: App, caller: Caller, args: SmartMemory) -> results.Sma
     target = WriteTarget(app, caller, args.locator, args.checkout)
     changes = [
         FileChange(
-            target.files.path(file.path),
+            target.files.paths([file.path])[0],
             file.change_summary or args.changes_context,
             file.change_type == "deleted",
         )
@@ -128,7 +136,8 @@ def rlm_smart_memory(app: App, caller: Caller, args: SmartMemory) -> results.Sma
 def _record(
     app: App, caller: Caller, target: WriteTarget, done: Work
 ) -> tuple[results.WorkRecorded, Memory, dict[str, FileEntry]]:
-    saved, entries = work.record(app.memories, caller, target.view, done, target.files.hashes(done.paths))
+    seen = target.files.seen(done.paths)
+    saved, entries = work.record(app.memories, caller, target.view, done, seen)
     if app.settings.model and not saved.duplicate:
         app.assistant.enrich_memory(caller, target.view, saved.memory)
     reply = target.reply(saved.redacted, [change.path for change in done.changes if change.deleted])
@@ -142,4 +151,19 @@ def _record(
     recorded = formats.merged(results.WorkRecorded, reply, fields)
     if saved.duplicate:
         recorded["duplicate"] = True
+    checked = target.files.checkout.checked_notes if target.files.checkout else {}
+    views = [target.view, *app.personal.views(caller, target.view.id)]
+    if touched := touched_notes(views, saved.memory, checked, seen.branch):
+        recorded["check_notes"] = list(map(_note_to_check, touched[:_NOTES_TO_CHECK]))
+        recorded["message"] += f" {_QUESTION}"
     return recorded, saved.memory, entries
+
+
+def _note_to_check(touched: Touched) -> results.NoteToCheck:
+    note, reason = touched
+    return {
+        "id": note.id,
+        "title": shorten(note.title, 120),
+        "summary": shorten(note.summary, 300),
+        "reason": reason,
+    }

@@ -78,6 +78,12 @@ class NotIndexed(TypedDict):
     skipped: NotRequired[dict[str, int]]
 
 
+class StaleNote(TypedDict):
+    id: str
+    title: str
+    stale: str
+
+
 class Indexed(TypedDict):
     success: bool
     message: str
@@ -94,6 +100,8 @@ class Indexed(TypedDict):
     changes: dict[str, int]
     skipped: dict[str, int]
     stale_memories: int
+    # The first few of those.
+    stale_notes: NotRequired[list[StaleNote]]
     # What was read of decision records and rules files.
     documents: NotRequired[dict[str, int]]
     ai_descriptions: bool

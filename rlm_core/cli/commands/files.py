@@ -65,7 +65,11 @@ def _print_report(report: dict[str, Any]) -> None:
     if report["skipped"]:
         note(f"Skipped: {counted(report['skipped'])}.")
     if report.get("stale_memories"):
-        note(f"Memories whose files have changed: {report['stale_memories']:,}.")
+        print_text(
+            f"Notes that went stale: {report['stale_memories']:,}. `rlm search --stale` lists them all."
+        )
+        for each in report.get("stale_notes", []):
+            print_text(f"  {each['id']}  {each['title']}\n    {each['stale']}")
     for warning in filter(None, [report.get("truncation_warning"), *report.get("errors", [])]):
         note(warning)
 

@@ -1,0 +1,76 @@
+"""Sets what a caller's checkout says of some files beside what the map knows of them."""
+
+from collections.abc import Mapping, Sequence
+
+from rlm_core import clock
+from rlm_core.api.arguments import Checkout, GitState
+from rlm_core.filemap import records
+from rlm_core.filemap.entry import SCANS
+from rlm_core.filemap.protocol import Revision
+from rlm_core.memory.anchors import Change, Origin
+from rlm_core.memory.model import FileRef
+from rlm_core.memory.seen_files import SeenFiles
+from rlm_core.projects.view import ProjectView
+from rlm_core.redaction import redact
+
+
+def seen_files(
+    view: ProjectView, checkout: Checkout | None, paths: Sequence[str], symbols: Mapping[str, list[str]]
+) -> SeenFiles:
+    entries = records.load_live(view, paths) if paths else {}
+    on_disk, git = (checkout.hashes, checkout.git) if checkout else ({}, None)
+    at_base = git.base_hashes if git else {}
+    on_default = {path: entry.hash for path, entry in entries.items() if not entry.branch_only}
+    refs = {}
+    for path in paths:
+        anchors = checkout.anchors.get(path) if checkout else None
+        mapped = on_default.get(path)
+        # An edit that hasn't been pushed makes no note stale: it waits for the map's file to change.
+        is_settled = anchors is not None and mapped in (on_disk.get(path), at_base.get(path))
+        refs[path] = FileRef(
+            path=path,
+            # The disk knows better than the map, which has yet to see the edit just made.
+            hash=on_disk.get(path) or (entries[path].hash if path in entries else None),
+            symbols=symbols.get(path) or None,
+            anchors=anchors,
+            checked=mapped if is_settled else None,
+        )
+    if not (checkout and git):
+        return SeenFiles(refs, on_disk)
+    differing = [
+        path
+        for path in paths
+        if path in at_base and on_default.get(path) not in (at_base[path], on_disk.get(path, ""))
+    ]
+    newer = (
+        _newer_commit(view, git, {entries[path].tree for path in differing if path in entries})
+        if differing
+        else None
+    )
+    # A folder with no remote has only itself to go by, whatever its branch.
+    branch = git.branch if checkout.remote_url and not git.on_default_branch else None
+    unmerged = {"base": git.base, "patches": git.patches} if branch else {}
+    return SeenFiles(
+        refs,
+        on_disk,
+        outdated=dict.fromkeys(differing, newer) if newer else {},
+        edited=[path for path in paths if git.base and at_base.get(path) != on_disk.get(path)],
+        origin=Origin.model_validate(
+            {"branch": git.branch and redact(git.branch), "commit": git.commit} | unmerged
+        ),
+        branch=branch and redact(branch),
+        on_default_branch=git.on_default_branch,
+    )
+
+
+def _newer_commit(view: ProjectView, git: GitState, trees: set[str]) -> Change | None:
+    """The commit that the map was scanned at, if the checkout has yet to pull it."""
+    scans = view.get_many(SCANS, trees) if trees else dict(view.range(SCANS, limit=10))
+    revisions = [Revision.model_validate(data) for data in scans.values() if "commit" in data]
+    if not revisions or any(each.commit.startswith(tuple(git.ancestors)) for each in revisions):
+        return None
+    newest = max(revisions, key=lambda revision: revision.seconds)
+    # One from before the ancestors that were sent may be among the rest.
+    if not git.ancestors_since <= newest.seconds <= clock.now() + 86_400:
+        return None
+    return Change(commit=newest.commit, date=clock.timestamp(newest.seconds), approximate=True)

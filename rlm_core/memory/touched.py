@@ -1,0 +1,51 @@
+"""Which notes a piece of work may have made false, for the agent to judge while it has the code open."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from rlm_core.memory.index_fields import searchable_terms
+from rlm_core.memory.model import Memory
+from rlm_core.memory.records import load_many
+from rlm_core.memory.staleness import ids_to_check
+from rlm_core.projects.view import ProjectView
+from rlm_core.search.words import query_terms, text_terms
+
+_CANDIDATES = 200
+_SHARED_TERMS = 2
+# With no more notes than this on the changed files, asking about them all costs little.
+_FEW_NOTES = 2
+
+
+class Touched(NamedTuple):
+    note: Memory
+    reason: str
+
+
+def touched_notes(
+    views: Sequence[ProjectView], work: Memory, checked: Mapping[str, str], branch: str | None
+) -> list[Touched]:
+    """The likeliest first. `checked` says, by id, how a note's code changed on disk: "" if it did not.
+
+    Where the disk said nothing, the words that the note shares with the work decide.
+    """
+    notes = [
+        note
+        for view in views
+        for note in load_many(view, ids_to_check(view, work.paths, due=False)[-_CANDIDATES:])
+        if note.branch in (None, branch)
+    ]
+    said = set(query_terms(f"{work.title} {work.summary} {work.content or ''}"))
+    said -= text_terms(" ".join(work.paths)).keys()
+    shared = {note.id: len(said & searchable_terms(note).keys()) for note in notes}
+    touched = []
+    for note in notes:
+        if reason := checked.get(note.id):
+            touched.append(Touched(note, reason))
+        elif reason is None and (shared[note.id] >= _SHARED_TERMS or len(notes) <= _FEW_NOTES):
+            path = next((path for path in note.paths if path in work.paths), "these files")
+            touched.append(Touched(note, f"It is about {path}"))
+
+    def likelihood(each: Touched) -> tuple[bool, bool, int, float]:
+        return each.note.id in checked, not each.note.stale_files, shared[each.note.id], each.note.importance
+
+    return sorted(touched, key=likelihood, reverse=True)

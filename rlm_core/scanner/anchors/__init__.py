@@ -1,0 +1,1 @@
+"""Ties notes to places in a checkout, and checks whether those places have changed."""

@@ -1,0 +1,100 @@
+"""What a checkout adds to a call that writes a note or records work."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from rlm_core import limits
+from rlm_core.api.arguments import Arguments, Located
+from rlm_core.api.stale_marks import what_changed
+from rlm_core.errors import NotFound
+from rlm_core.memory.anchors import ANCHORED_FILES, split_symbol
+from rlm_core.memory.model import FileRef
+from rlm_core.projects.aliases import canonical_folder
+from rlm_core.projects.project import file_path
+from rlm_core.scanner.anchors.branch_work import git_state
+from rlm_core.scanner.anchors.compare import first_change
+from rlm_core.scanner.anchors.notes import Note, fetch_notes
+from rlm_core.scanner.anchors.places import Topic, find_anchors
+from rlm_core.scanner.anchors.versions import Files
+from rlm_core.scanner.checkout import LocalCheckout
+from rlm_core.scanner.disk import Call
+from rlm_core.text import Json, shorten
+
+
+def describe_checkout(
+    call: Call, checkout: LocalCheckout, workspace: Path | None, args: Arguments, memory: Json | None
+) -> Json:
+    """The call's `checkout` argument. `memory` is the one that it changes, from get_anchored_note."""
+    stored = Note.model_validate(memory) if memory else None
+    needs, files = args.needs, Files(checkout)
+    named = [(raw, None) if files.on_disk(raw) else split_symbol(raw) for raw in needs.files or []]
+    if stored and not named:
+        named = [
+            (ref.path, name or None)
+            for ref in stored.files[: limits.MEMORY_FILES]
+            for name in ref.symbols or [""]
+        ]
+    described = checkout.describe(dict.fromkeys(raw for raw, _ in named), workspace)
+    if not needs.detail:
+        return described
+    symbols: dict[str, list[str]] = {}
+    for raw, name in named:
+        path = described["spellings"].get(raw) or file_path(raw, [canonical_folder(str(checkout.root))])
+        if path in described["hashes"] or path in described["missing"]:
+            symbols.setdefault(path, []).extend(filter(None, [name]))
+    given = args.model_dump(
+        include={"title", "summary", "content", "supersedes", *Located.model_fields}, exclude_none=True
+    )
+    # A note on files that its branch hasn't touched is true of the default branch too.
+    whole_branch = needs.detail != "branch" and bool(
+        needs.detail == "work" or not symbols or given.get("supersedes")
+    )
+    described["git"] = git_state(files, symbols, whole_branch=whole_branch)
+    if needs.detail == "work" and symbols:
+        project = {name: given[name] for name in Located.model_fields if name in given}
+        located = checkout.locator_arguments() | project if needs.locates_project else project
+        return described | _check_work(call, located, files, list(symbols))
+    if needs.detail == "note" and symbols:
+        texts = (given.get(name) or getattr(stored, name, "") for name in ("title", "summary", "content"))
+        return described | _anchor_note(files, Topic(*texts), symbols)
+    return described
+
+
+def _anchor_note(files: Files, topic: Topic, symbols: Mapping[str, Sequence[str]]) -> Json:
+    """`symbols` has each of the note's files, with the symbols that it names there."""
+    anchors, unknown = {}, []
+    for path, names in list(symbols.items())[:ANCHORED_FILES]:
+        if version := files.on_disk(path):
+            found = find_anchors(topic, version.outline, names) if version.outline else []
+            anchors[path] = [anchor.model_dump(exclude_none=True) for anchor in found]
+            unknown += [
+                f"{path}#{name}" for name in names if not (version.outline and version.outline.has(name))
+            ]
+    return {
+        "anchors": anchors,
+        "unknown_symbols": [shorten(name, limits.NAME_CHARS) for name in unknown[:10]],
+    }
+
+
+def _check_work(call: Call, project: Json, files: Files, paths: Sequence[str]) -> Json:
+    """For each note on these files, how the work changed its code: "" if not at all. Left out if unclear."""
+    checked = {}
+    # The call that records the work may be the one that creates the project.
+    with suppress(NotFound):
+        for note in fetch_notes(call, project, paths, due=False)[: limits.MEMORY_FILES]:
+            verdicts = [_verdict(files, note, ref) for ref in note.files if ref.path in paths]
+            if any(verdicts) or None not in verdicts:
+                checked[note.id] = shorten(next(filter(None, verdicts), ""), limits.NAME_CHARS)
+    return {"checked_notes": checked}
+
+
+def _verdict(files: Files, note: Note, ref: FileRef) -> str | None:
+    if not (now := files.on_disk(ref.path)):
+        return f"{ref.path} is gone" if ref.hash else None
+    if not ref.anchors or now.hash == ref.hash:
+        return None
+    if ref.branch_anchors and not first_change(ref.branch_anchors, note.topic, now.outline):
+        return ""
+    change = first_change(ref.anchors, note.topic, now.outline)
+    return what_changed(ref.model_copy(update={"state": "changed", "change": change})) if change else ""
