@@ -109,6 +109,7 @@ JOB_WAIT_SECONDS = Limit(20, "seconds that a tool waits for its job")
 
 # Import, export and merging
 IMPORT_PROJECTS = Limit(10_000, "projects in one import")
+IMPORT_NOTE_FILES = Limit(10_000, "Markdown files in one import")
 EXPORT_LINE_CHARS = Limit(16 * MIB, "characters in a line of an export")
 EXPORT_LINE_DEPTH = Limit(32, "levels of nesting in a line of an export")
 TRANSFER_PAGE_LINES = Limit(500, "lines in one request of an import or export")
