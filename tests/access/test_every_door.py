@@ -215,7 +215,7 @@ def calls_at_personal_memories(name, world):
         "to_id": "personal_ids",
         "task_id": "personal_ids",
     }
-    aims |= {"supersedes": "personal_ids", "project_id": "personal_logs", "project_name": "personal_logs"}
+    aims |= {"supersedes": "personal_ids", "project_id": "personal_logs"}
     fields = OPERATIONS[name].arguments.model_fields
     call = calls_of(name, world)[0]
     place = {"project_name": "billing"} if "project_name" in fields else {}
@@ -227,9 +227,9 @@ def calls_at_personal_memories(name, world):
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_no_other_member_reaches_personal_memories(world, name):
     def personal_records():
-        return {row for row in stored(world) if any(log in row for log in world.values["personal_logs"])}
+        return {row for row in stored(world) if "#personal." in row.split(",")[0]}
 
-    before = personal_records()
+    assert (before := personal_records())
     # Reads are also tried with their ordinary arguments. Writes would change the world of the other tests.
     ordinary = calls_of(name, world) if OPERATIONS[name].read_only else []
     for token in ("another admin", "other project"):

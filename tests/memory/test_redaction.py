@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.redaction import cases
 from rlm_core.redaction import redact, redact_source
 
 # Made up, and put together here so that no scanner takes them for real.
@@ -103,6 +104,29 @@ def test_source_loses_the_same_secrets_and_keeps_its_lines(text, redacted):
 @pytest.mark.parametrize("text", INNOCENT)
 def test_what_only_looks_like_one_is_untouched(text):
     assert redact(text) == text
+
+
+def test_tuning_set_comes_out_right_but_for_its_known_misses():
+    for case in cases("tuning", draws=2):
+        clean = redact(case.text)
+        assert case.is_right(clean) or case.template.startswith("! "), (case.template, clean)
+        assert redact(clean) == redact_source(case.text) == clean, case.template
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        ("mysql -uapp -phunter shop", "mysql -uapp -p[REDACTED] shop"),
+        (
+            "Cookie: lang=en; sessionid=abc123; theme=dark",
+            "Cookie: lang=en; sessionid=[REDACTED]; theme=dark",
+        ),
+        (f"https://host/a?sp=r&sig={BODY}&se=2027", "https://host/a?sp=r&sig=[REDACTED]&se=2027"),
+        ("https://host/a?token=hunter&page=2", "https://host/a?token=[REDACTED]&page=2"),
+    ],
+)
+def test_what_follows_a_secret_is_kept(text, redacted):
+    assert redact(text) == redacted
 
 
 FRAGMENTS = st.sampled_from(

@@ -1,0 +1,208 @@
+"""Where secrets appear. Every pattern starts with a literal and has bounded repeats, so time stays linear."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from rlm_core.redaction.key_formats import KEY_FORMATS
+from rlm_core.redaction.values import SECRET_NAMES, is_code, is_given, is_like_a_password, is_random, is_uuid
+
+Match = re.Match[str]
+
+# A key that was cut off ends where its base64 does.
+PRIVATE_KEY = (
+    r"(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:[^-]|-(?!----)){0,16000}+-----END [A-Z ]{0,50}-----"
+    r"|(?:(?:\s|\\n){1,8}[A-Za-z0-9+/=]{16,})*))"
+)
+KNOWN_KEY = rf"\b(?P<secret>{'|'.join(KEY_FORMATS)})"
+# Every other secret lies on one line, and that line holds one of these in some letter case.
+HINTS = b"""pass pwd secret token :// bearer basic eyj cookie session auth credential identified
+    mysql mariadb redis-cli sqlcmd ldap login curl""".split()
+
+_QUOTED_OR_BARE = (
+    r"""(?P<quote>["'])?(?P<secret>(?(quote)(?:(?!(?P=quote))[^\n]){1,500}|[^\s"'`,;]{1,500}))"""
+)
+_OPAQUE = r"(?P<secret>(?:base64:)?[\w+/!@#-][\w+/=!@#~-]{7,2000}+)"
+
+# A token of a tokenizer, a parser or a paged list, and a secret that is named rather than given.
+_NO_CREDENTIAL = re.compile(
+    r"(?:(?:max|min|num|per|next|prev|last|first|page|pagination|continuation|sync|resume|cancell?ation|start"
+    r"|end|stop|pad|eos|bos|unk|sep|cls|mask|idempotency|client_?request)[_-]?token"
+    r"|(?:existing|pull|from|tls)[_-]?secret|(?:max|min)_password)$",
+    re.IGNORECASE,
+)
+# Most keys are not secret: those of caches, tables and public-key pairs.
+_PLAIN_KEY = re.compile(
+    r"(?:public|publishable|pub|site|cache|idempotency|partition|sort|primary|foreign|row|object|s3|routing"
+    r"|dedup\w*|lock|gpg|pgp|host|ssh|kms|websocket|issue|project)[ _-]?key$",
+    re.IGNORECASE,
+)
+
+
+def _name_is(pattern: re.Pattern[str], match: Match) -> bool:
+    end = match.end("name")
+    return bool(pattern.search(match.string, max(end - 30, 0), end))
+
+
+def _is_given(match: Match) -> bool:
+    return is_given(match["secret"])
+
+
+def _is_random(match: Match) -> bool:
+    return is_random(match["secret"])
+
+
+def _is_key(match: Match) -> bool:
+    return not re.search(r"(?i:x){16}", match["secret"])
+
+
+def _is_url_password(match: Match) -> bool:
+    is_example = match["secret"].lower() in ("user:password", "username:password")
+    return is_given(match["secret"].rpartition(":")[2]) and not is_example
+
+
+def _is_header_value(match: Match) -> bool:
+    return not re.fullmatch(r"(?:[a-z]+\d?[-_.]?)+", match["secret"][:24]) or is_random(match["secret"])
+
+
+def _is_assigned(match: Match) -> bool:
+    value, quoted = match["secret"], bool(match["quote"])
+    if not is_given(value) or (not quoted and is_code(value)) or _name_is(_NO_CREDENTIAL, match):
+        return False
+    # A count, or a lexer's constant.
+    if match["name"].lower() == "token" and re.fullmatch(r"[\d.]{1,7}|[A-Z_]{1,15}", value):
+        return False
+    # The label of a form's field.
+    if value == match["name"].title():
+        return False
+    if match["sign"] == "=" or (quoted and " " not in value) or (quoted and "=" in match["sign"]):
+        return len(value) >= 3
+    # After "password: " comes prose as often as a password.
+    return is_like_a_password(value, shortest=6)
+
+
+def _is_nearby(match: Match) -> bool:
+    value = match["secret"]
+    if not is_given(value) or _name_is(_NO_CREDENTIAL, match) or _name_is(_PLAIN_KEY, match):
+        return False
+    if is_random(value):
+        return not (is_uuid(value) and (match["suffix"] or match["name"].lower() == "key"))
+    is_password = (
+        match["name"].lower() in ("password", "pass") and not match["suffix"] and "," not in match["sign"]
+    )
+    return is_password and "/" not in value and is_like_a_password(value)
+
+
+def _is_told(match: Match) -> bool:
+    value = match["secret"]
+    if not is_given(value) or is_code(value) or _name_is(_NO_CREDENTIAL, match):
+        return False
+    if _name_is(_PLAIN_KEY, match):
+        return False
+    if match["name"].lower().startswith(("pass", "requirepass")):
+        return is_random(value) or ("/" not in value and is_like_a_password(value))
+    # "The token 4c80863a" may be a commit's hash, and "the token is 0x4c80" an address.
+    return bool(match["verb"]) and is_random(value) and not value.startswith("0x")
+
+
+class Rule(NamedTuple):
+    # What the writer is told was found.
+    kind: str
+    # Its group `secret` is what goes.
+    pattern: re.Pattern[str]
+    applies: Callable[[Match], bool]
+
+
+_RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
+    ("private key", PRIVATE_KEY, bool),
+    ("JWT", r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)", bool),
+    ("API key", KNOWN_KEY, _is_key),
+    ("URL credentials", r"://(?P<secret>[^\s/:@\[]{0,200}:[^\s/]{1,300}|[\w-]{20,200})@", _is_url_password),
+    (
+        "URL credentials",
+        r"curl [^\n]{0,300}?(?<= )(?:-u|--user) [\"']?[^\s:]{1,200}+:(?P<secret>[^\s\"'`]{3,300})",
+        _is_given,
+    ),
+    (
+        "URL credentials",
+        r"[?&;](?i:sig|(?:x-amz-|x-goog-)?signature|key|code|auth)=(?P<secret>[\w%+/=~.-]{20,2000}+)",
+        lambda match: _is_random(match) and not is_uuid(match["secret"]),
+    ),
+    (
+        "authorization header",
+        r"(?:\b(?:Bearer|Basic)|: (?:bearer|Token)) (?P<secret>(?=\S{0,255}[\d=])[\w.~+/=-]{16,})",
+        _is_header_value,
+    ),
+    (
+        "authorization header",
+        r"""(?i:authorization)["']?: ["']?(?:[A-Za-z]{2,12} )?(?P<secret>[\w.~+/=-]{16,2000}+)""",
+        _is_random,
+    ),
+    (
+        "cookie",
+        # A session's, by its usual names. With an underscore, session_id is as often a log's field.
+        r"(?:(?i:sessionid|sessid|[_.-]session|\.sid|remember_?(?:me|token)?)|\b(?:session|sid))"
+        r"=(?P<secret>[\w%+/=~.|:-]{8,4000}+)",
+        lambda match: _is_random(match) or (_is_given(match) and is_like_a_password(match["secret"], 12)),
+    ),
+    (
+        "cookie",
+        r"(?i:cookie): (?:[^\s;]{1,300}+; ){0,20}?[\w.-]{0,40}?(?i:sess|auth|sid)[\w.-]{0,20}+"
+        r"""=(?P<secret>(?!\[REDACTED)[^\s;"'`]{3,4000}+)""",
+        _is_given,
+    ),
+    (
+        "password or token",
+        # The option for a password differs from one command to the next. MySQL's takes no space.
+        r"(?:\b(?:mysql|mariadb)[\w-]{0,12}+ (?:[^\n|;&]{0,200}? )??-p(?!\d+:\d)"
+        r"|\b(?:sshpass|(?:docker|podman|az) login) (?:[^\n|;&]{0,200}? )??-p "
+        r"|\bldap[a-z]{3,6} (?:[^\n|;&]{0,200}? )??-w "
+        r"|\bredis-cli (?:[^\n|;&]{0,200}? )??-a |\bsqlcmd (?:[^\n|;&]{0,200}? )??-P "
+        r"| -pass(?:in|out)? pass:| -(?:store|key)pass "
+        rf"|(?:(?:WITH|ENCRYPTED|LOGIN) PASSWORD|(?i:identified by)) (?=['\"])){_QUOTED_OR_BARE}",
+        _is_given,
+    ),
+    (
+        "password or token",
+        # As source code has them: declared with a type, set in a map, in a macro or in an XML element.
+        rf"""(?:(?P<name>(?i:{SECRET_NAMES}))"""
+        r"""(?:(?:["']\]|:?[ ][&\w.|' ]{0,30}(?i:str|string|none))[ ]?=[ ]?["']|>)"""
+        rf"""|\#define[ ]\w{{0,60}}(?i:{SECRET_NAMES})[ \t]{{1,40}}")"""
+        r"""(?P<secret>(?<=>)[^\s<]{3,500}+(?=</)|(?<!>)[^\n"']{3,500}+(?=["']))""",
+        lambda match: _is_given(match) and not (match["name"] and _name_is(_NO_CREDENTIAL, match)),
+    ),
+    (
+        "password or token",
+        rf"""(?P<name>(?i:{SECRET_NAMES}))["']?(?P<sign>[ \t]{{0,8}}(?::=|=>|=|:)[ \t]{{0,8}})(?![=:])"""
+        # In a URL, the next parameter ends it.
+        + _QUOTED_OR_BARE.replace(r"""[^\s"'`,;]""", r"""(?:(?!&\w+=)[^\s"'`,;])"""),
+        _is_assigned,
+    ),
+    (
+        "password or token",
+        # In Markdown or escaped JSON, under a vaguer name, as a default, or after a command's option.
+        rf"(?P<name>(?i:{SECRET_NAMES}|(?:encryption|signing|master)key|(?<=[a-z][_-])key(?:-data)?|pwd"
+        r"|credentials?|(?<![a-z])(?:auth|pass)))"
+        r"(?P<suffix>_(?!(?i:id|hash|sha|name))[A-Za-z_]{1,30}+)?"
+        r"""(?P<sign>[*`"'\\]{0,3}[ \t]{0,8}[=:][ \t*]{0,8}|["'],[ ]?(?=["'])"""
+        r"|(?:(?<=--password)|(?<=--token)|(?<=--secret)|(?<=-key)|(?<=_KEY)|(?<=_key))[ ])"
+        rf"""(?:[br]?["'`\\]{{1,3}})?{_OPAQUE}(?![(\[]|[.:]\S)""",
+        _is_nearby,
+    ),
+    (
+        "password or token",
+        # In a sentence.
+        r"\b(?P<name>(?i:pass(?:word|phrase)|requirepass|secret|token|(?<=[a-z] )key))"
+        r"(?:(?: (?:for|of|in|on|to)(?: [\w-]{1,30}+){1,3}?| \([^\n)]{1,40}+\))?(?P<verb> is| was| to|:))?"
+        rf""" ["'`]?{_OPAQUE}(?![(\[]|[.:]\S)""",
+        _is_told,
+    ),
+]
+
+
+@cache
+def rules() -> list[Rule]:
+    """Compiled at first use, which a read never comes to."""
+    return [Rule(kind, re.compile(pattern), applies) for kind, pattern, applies in _RULES]
