@@ -67,7 +67,15 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     worker_function: str | None = Field(None, description="The Lambda function that reranks for the API.")
     secret_id: str | None = Field(None, description="The secret that holds the worker's provider keys.")
     oidc_issuer: str | None = Field(None, description="An OIDC issuer whose JWTs are accepted as tokens.")
-    oidc_audience: str | None = Field(None, description="The audience or client id that those JWTs name.")
+    oidc_audience: str | None = Field(
+        None, description="The audiences or client ids that those JWTs name, separated by commas."
+    )
+    oidc_scopes: Annotated[
+        tuple[Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")], ...],
+        BeforeValidator(lambda given: given.replace(",", " ").split() if isinstance(given, str) else given),
+    ] = Field(
+        ("openid", "email"), description="The scopes that clients ask the issuer for, separated by commas."
+    )
     oidc_role: Literal["reader", "writer"] = Field("reader", description="The role of a JWT that names none.")
 
     model: str | None = Field(None, description="A litellm model name, as provider/model.")

@@ -10,8 +10,9 @@ from rlm_core.errors import InvalidInput, NotFound
 from rlm_core.web import ui
 from rlm_core.web.api_routes import api_router
 from rlm_core.web.front import Front
-from rlm_core.web.guard import METADATA_PATH, Guard, error_response, origin_of
+from rlm_core.web.guard import METADATA_PATH, Guard, error_response
 from rlm_core.web.mcp_route import McpRoute
+from rlm_core.web.origin import origin_of
 
 
 def build_application(front: Front) -> FastAPI:
@@ -32,21 +33,21 @@ def build_application(front: Front) -> FastAPI:
     web.include_router(api_router(front))
     # Only when configured: some clients ignore the token that they were given once they find this.
     if issuer := front.app.settings.oidc_issuer:
-        web.include_router(_discovery_router(issuer))
+        web.include_router(_discovery_router(issuer, front.app.settings.oidc_scopes))
     web.include_router(ui.router)
     return web
 
 
-def _discovery_router(issuer: str) -> APIRouter:
+def _discovery_router(issuer: str, scopes: tuple[str, ...]) -> APIRouter:
     router = APIRouter(prefix=METADATA_PATH)
 
     @router.get("")
     @router.get("/mcp")
     async def protected_resource(request: Request) -> Response:
         resource = {"resource": f"{origin_of(request)}/mcp", "resource_name": "rlm-memory"}
-        return JSONResponse(
-            resource | {"authorization_servers": [issuer], "bearer_methods_supported": ["header"]}
-        )
+        # Without scopes, a client asks for none or for all of the issuer's, and Cognito refuses either.
+        sign_in = {"authorization_servers": [issuer], "scopes_supported": scopes}
+        return JSONResponse(resource | sign_in | {"bearer_methods_supported": ["header"]})
 
     return router
 

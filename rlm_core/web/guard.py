@@ -1,19 +1,17 @@
 """Around every route: refuses other sites' pages, and turns any failure into one line of JSON."""
 
-import re
-
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rlm_core.errors import Forbidden, InvalidInput, RlmError, Unauthenticated
+from rlm_core.errors import Forbidden, RlmError, Unauthenticated
 from rlm_core.mcp.server import unexpected
 from rlm_core.web.front import Front
+from rlm_core.web.origin import host_name, origin_of
 
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 
-_HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:]+)\]|(?P<name>[a-z0-9._-]+))(?::\d+)?")
 # A route that knows better sets its own.
 _HEADERS = {
     "cache-control": "no-store",
@@ -57,8 +55,10 @@ class Guard:
             challenge = ['Bearer realm="rlm-memory"']
             if "authorization" in request.headers:
                 challenge.append('error="invalid_token"')
-            if self._front.app.settings.oidc_issuer and _host_name(request.headers.get("host", "")):
+            settings = self._front.app.settings
+            if settings.oidc_issuer and host_name(request.headers.get("host", "")):
                 challenge.append(f'resource_metadata="{origin_of(request)}{METADATA_PATH}/mcp"')
+                challenge.append(f'scope="{" ".join(settings.oidc_scopes)}"')
             response.headers["www-authenticate"] = ", ".join(challenge)
         return response
 
@@ -67,22 +67,10 @@ def error_response(error: RlmError, status: int | None = None) -> JSONResponse:
     return JSONResponse(error.to_json(), status or error.http_status)
 
 
-def origin_of(request: Request) -> str:
-    if not _host_name(host := request.headers.get("host", "")):
-        raise InvalidInput("The Host header is missing or malformed.")
-    is_secure = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
-    return f"{'https' if is_secure else 'http'}://{host}"
-
-
-def _host_name(host: str) -> str | None:
-    parts = _HOST.fullmatch(host.lower())
-    return (parts["address"] or parts["name"]) if parts else None
-
-
 def _refuse_other_sites(request: Request, front: Front) -> None:
     """Any page can make a browser call loopback, and can point its own name there."""
     host = request.headers.get("host", "").lower()
-    if front.hosts is not None and _host_name(host) not in front.hosts:
+    if front.hosts is not None and host_name(host) not in front.hosts:
         raise Forbidden(
             "This server answers to localhost.", "Behind a proxy, start it with --allow-host NAME."
         )

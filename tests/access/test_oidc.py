@@ -1,40 +1,13 @@
-import json
-import time
-
-import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec
 from starlette.testclient import TestClient
 
-from infra.local.servers import Reply, serving
+from infra.local.servers import serving
 from rlm_core.access.caller import SYSTEM, Caller
 from rlm_core.errors import NotConfigured, Unauthenticated, Unavailable
 from rlm_core.web.application import build_application
-from rlm_core.web.front import Front
-
-
-def new_key():
-    return ec.generate_private_key(ec.SECP256R1())
-
-
-class Issuer:
-    def __init__(self):
-        self.keys, self.fetches, self.is_down = {"first": new_key()}, 0, False
-
-    def __call__(self, request):
-        document = {"jwks_uri": f"{self.url}/keys"}
-        if request.target == "/keys":
-            self.fetches += 1
-            as_jwk = jwt.algorithms.ECAlgorithm.to_jwk
-            keys = [as_jwk(key.public_key(), as_dict=True) | {"kid": kid} for kid, key in self.keys.items()]
-            document = {"keys": keys}
-        return Reply(503 if self.is_down else 200, json.dumps(document).encode())
-
-    def sign(self, kid="first", key=None, algorithm="ES256", **claims):
-        claims = {"iss": self.url, "aud": "rlm", "sub": "u-1", "exp": time.time() + 600} | claims
-        given = {name: value for name, value in claims.items() if value is not None}
-        key = None if algorithm == "none" else key or self.keys[kid]
-        return jwt.encode(given, key, algorithm, headers={"kid": kid})
+from rlm_core.web.front import LOOPBACK_HOSTS, Front
+from tests.support.http import bearer
+from tests.support.issuer import Issuer, new_key
 
 
 @pytest.fixture
@@ -124,6 +97,37 @@ def test_issuer_without_an_audience_accepts_nothing(new_app, issuer):
 def test_challenge_leads_a_client_to_the_issuer(app, issuer):
     with TestClient(build_application(Front(app)), base_url="https://memory.example") as http:
         challenge = http.post("/mcp").headers["www-authenticate"]
-        metadata = http.get(challenge.partition("resource_metadata=")[2].strip('"')).json()
+        metadata = http.get(challenge.split('resource_metadata="')[1].split('"')[0]).json()
     assert metadata["resource"] == "https://memory.example/mcp"
     assert metadata["authorization_servers"] == [issuer.url]
+    assert metadata["scopes_supported"] == ["openid", "email"]
+    assert challenge.endswith('scope="openid email"')
+
+
+@pytest.mark.parametrize(
+    ("hosts", "url", "host", "audience", "status"),
+    [
+        ({"memory.example"}, "https://memory.example", None, "https://memory.example/mcp", 200),
+        ({"memory.example"}, "https://memory.example", None, "https://memory.example/", 200),
+        ({"memory.example"}, "https://memory.example", None, "https://billing.example/mcp", 401),
+        (LOOPBACK_HOSTS, "http://localhost:8123", None, "http://localhost:8123/mcp", 200),
+        # The Host of another service, with a JWT that was issued for that one.
+        (LOOPBACK_HOSTS, "http://localhost:8123", "localhost:9000", "http://localhost:9000/mcp", 401),
+        (None, "https://memory.example", "billing.example", "https://billing.example/mcp", 401),
+    ],
+)
+def test_audience_may_be_the_endpoints_own_url(app, issuer, hosts, url, host, audience, status):
+    headers = bearer(issuer.sign(aud=audience, client_id="rlm")) | ({"host": host} if host else {})
+    with TestClient(build_application(Front(app, hosts=hosts)), base_url=url) as http:
+        assert http.post("/api/v1/whoami", json={}, headers=headers).status_code == status
+
+
+def test_several_audiences_can_be_named(new_app, issuer):
+    app = new_app(oidc_issuer=issuer.url, oidc_audience="rlm, https://memory.example/mcp")
+    for audience in ("rlm", "https://memory.example/mcp"):
+        assert app.tokens.authenticate(issuer.sign(aud=audience)).member == "sso:u-1"
+
+
+def test_token_made_by_single_sign_on_ends_with_that_sign_in(app, issuer):
+    admin = app.tokens.authenticate(issuer.sign(groups=["rlm-admin"], exp=2**32))
+    assert app.tokens.create(admin, "ci", "writer")[0].expires_at == "2106-02-07T06:28:16.000Z"
