@@ -7,13 +7,13 @@ import numpy as np
 from rlm_core import clock
 from rlm_core.access.caller import Caller
 from rlm_core.changelog.transaction import Transaction
-from rlm_core.errors import InvalidInput
 from rlm_core.memory import branches, lifecycle, records
 from rlm_core.memory.index_fields import INDEXER, tagged, task_title_tag
 from rlm_core.memory.memories import require_task
 from rlm_core.memory.model import Memory, MemoryType, TaskStatus, default_importance, new_id
 from rlm_core.memory.search import Filters, newest, search
 from rlm_core.memory.seen_files import NOTHING_SEEN, SeenFiles
+from rlm_core.memory.tasks import refuse_circle
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
@@ -82,7 +82,7 @@ def save_task(
             ids = [task_id] if task_id else tagged(index, task_title_tag(caller.member, fields["title"]))
         task = max(records.load_many(tx, ids), key=lambda task: task.updated_at, default=None)
         if task:
-            _refuse_circle(tx, task.id, parent_id)
+            refuse_circle(tx, task.id, parent_id)
         saved = _save(tx, "task_summary", task, fields if task else {"task_status": "open"} | fields)
         return branches.move_task(tx, saved, seen)
 
@@ -139,12 +139,3 @@ def _save(tx: Transaction, memory_type: MemoryType, existing: Memory | None, fie
     revised = lifecycle.set_status(tx, current, "active", fields)
     # Saving the same words again says that they still hold.
     return records.replace(tx, revised, updated_at=tx.at) if revised.version == current.version else revised
-
-
-def _refuse_circle(tx: Transaction, task_id: str, parent_id: str | None) -> None:
-    seen = set()
-    while parent_id and parent_id not in seen:
-        if parent_id == task_id:
-            raise InvalidInput("A task can't be part of itself.", "To update a task, pass its id as task_id.")
-        seen.add(parent_id)
-        parent_id = next((parent.task_id for parent in records.load_many(tx, [parent_id])), None)

@@ -195,6 +195,12 @@ def get_summary_tree(app: App, caller: Caller, args: Located) -> Json:
         "name": view.project.name,
         "global": get_global_summary(app, caller, {}),
         "project": project,
+        "archived": {"global": _archived_top(app.projects.global_view()), "project": _archived_top(view)},
         "tasks": tasks,
         "key_memories": list(map(formats.hit, records.load_many(view, ids))),
     }
+
+
+def _archived_top(view: ProjectView) -> str | None:
+    summary = summaries.top_summary(view, even_if_archived=True)
+    return summary.id if summary and summary.status != "active" else None
