@@ -23,9 +23,11 @@ _NEWER_KEPT = 5
 _NEIGHBOURS = 7
 # The cosine of two notes that only share a project.
 _BACKGROUND = 0.2
-_LEAST_COSINE, _SURE_COSINE = 0.4, 0.8
-_CROWDING_WEIGHT, _WORDS_WEIGHT, _OTHER_FILES_PENALTY = 0.5, 0.5, 0.06
-_THRESHOLD, _THRESHOLD_BY_WORDS = 0.44, 0.2
+_LEAST_COSINE = 0.4
+_CROWDING_WEIGHT, _WORDS_WEIGHT, _OTHER_FILES_PENALTY = 0.5, 0.5, 0.12
+_THRESHOLD, _THRESHOLD_BY_WORDS = 0.525, 0.2
+# A candidate that misses the threshold by less than this is embedded again.
+_SECOND_LOOK = 0.08
 _COMPARED_CHARS = 600
 _UNSEEN_MEMORIES = 20
 
@@ -38,24 +40,45 @@ class Pair(NamedTuple):
 
 def similar_notes(view: ProjectView, note: Memory) -> list[Memory]:
     """The earlier notes and documents that this one may replace or repeat, the likeliest first."""
-    if (nearest := search.nearest(view, note, _NEIGHBOURS)) is None:
-        alike = records.load_many(view, search.ids_like(view, note, _THRESHOLD_BY_WORDS, _NEIGHBOURS))
-        margins = [(other, -_THRESHOLD_BY_WORDS, 1.0) for other in alike if other.kind != "work"]
-    else:
-        # A note in its project's stock words is near to many others, and about none of them.
-        beyond_two = [max(match.relevance, _BACKGROUND) for match in nearest[2:]]
-        crowding = _CROWDING_WEIGHT * float(np.mean(beyond_two or [_BACKGROUND]))
-        margins = [
-            (other, cosine - (0 if cosine >= _SURE_COSINE else crowding) - _THRESHOLD, _WORDS_WEIGHT)
-            for other, cosine, _ in nearest
-            if cosine >= _LEAST_COSINE
-        ]
-    scored = [
-        (margin + weight * _shared_words(view, note, other) - _penalty(note, other), other)
-        for other, margin, weight in margins
-        if other.created_at <= note.created_at
+    nearest = search.nearest(view, note, _NEIGHBOURS)
+    margins = _margins_by_words(view, note) if nearest is None else _margins_by_meaning(view, note, nearest)
+    similar = [
+        (margin, other) for margin, other in margins if margin >= 0 and other.created_at <= note.created_at
     ]
-    return [other for score, other in sorted(scored, key=lambda x: -x[0]) if score >= 0][:MOST_SIMILAR]
+    return [other for _, other in sorted(similar, key=lambda each: -each[0])[:MOST_SIMILAR]]
+
+
+def _margins_by_words(view: ProjectView, note: Memory) -> list[tuple[float, Memory]]:
+    alike = records.load_many(view, search.ids_like(view, note, _THRESHOLD_BY_WORDS, _NEIGHBOURS))
+    return [
+        (_shared_words(view, note, other) - _penalty(note, other) - _THRESHOLD_BY_WORDS, other)
+        for other in alike
+        if other.kind != "work"
+    ]
+
+
+def _margins_by_meaning(
+    view: ProjectView, note: Memory, nearest: list[search.Match]
+) -> list[tuple[float, Memory]]:
+    # A note in its project's stock words is near to many others, and about none of them.
+    crowd = [max(match.relevance - _BACKGROUND, 0) for match in nearest[2:]]
+    bar = _THRESHOLD + _CROWDING_WEIGHT * sum(crowd) / (_NEIGHBOURS - 2)
+    candidates = []
+    for other, cosine, _ in nearest[: MOST_SIMILAR + 1]:
+        if cosine >= _LEAST_COSINE:
+            rest = _WORDS_WEIGHT * _shared_words(view, note, other) - _penalty(note, other) - bar
+            candidates += [(other, rest)] if cosine + rest >= -_SECOND_LOOK else []
+    # Stored vectors take in paths and details, which make any two notes on one file look alike.
+    texts = [
+        f"{memory.title}\n{memory.summary}"[:_COMPARED_CHARS]
+        for memory in (note, *(other for other, _ in candidates))
+    ]
+    if not (candidates and (embedded := view.embeddings.embed(texts))):
+        return []
+    own, *vectors = embedded[1]
+    return [
+        (float(own @ vector) + rest, other) for vector, (other, rest) in zip(vectors, candidates, strict=True)
+    ]
 
 
 def _penalty(note: Memory, other: Memory) -> float:
