@@ -14,7 +14,7 @@ _PLACEHOLDER = re.compile(
 )
 # Where a secret is kept: in a manager, a parameter store or a file.
 _REFERENCE = re.compile(
-    r"(?:op|vault|ssm|sm|gs|s3|file|env|keyring|secretref|ref\+\w+|https?):(?://|[\w/])|arn:aws|@Microsoft\.KeyVault"
+    r"[a-z][a-z0-9+-]{1,20}://|(?:vault|ssm|file|env|keyring|secretref):[\w/]|arn:aws|@Microsoft\.KeyVault"
     r"|projects/[\w-]+/secrets/"
     r"|(?:~|\.\.?|/(?:run|etc|var|home|opt|mnt|srv|tmp|Users))/[\w./-]+\W*$"
     r"|[\w./-]+\.(?:pem|key|p12|pfx|jks|json|txt|ya?ml|env)\W*$"
