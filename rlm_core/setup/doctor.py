@@ -29,6 +29,7 @@ from rlm_core.scanner.checkout import inspect_checkout
 from rlm_core.settings import Settings
 from rlm_core.setup.check import Check, failed, tried
 from rlm_core.setup.client_config import is_loopback
+from rlm_core.setup.hook_check import check_hooks
 from rlm_core.setup.lost_records import check_blobs
 from rlm_core.setup.predecessors import findings
 from rlm_core.storage.factory import DATABASE_FILE
@@ -50,6 +51,7 @@ def examine(load_settings: Callable[[], Settings], *, drop_lost: bool = False) -
     yield from _misspelt_settings()
     yield from _git()
     yield from (_team_endpoint if settings.url else _this_machine)(settings, drop_lost)
+    yield from check_hooks()
     yield from (Check("moving", "notice", *finding) for finding in findings(settings))
 
 

@@ -1,0 +1,121 @@
+"""What `rlm hook` asks. They are reads, and keep nothing of what they are sent."""
+
+from pydantic import Field
+
+from rlm_core import clock, limits
+from rlm_core.access.caller import Caller
+from rlm_core.api import formats
+from rlm_core.api.arguments import Located, Name, Paths, Query
+from rlm_core.api.operation import operation
+from rlm_core.api.pair_formats import newer_beside
+from rlm_core.app import App
+from rlm_core.memory import records, search
+from rlm_core.memory.index_fields import INDEXER, NOTED, SCOPED_RULE, TAGS, tagged
+from rlm_core.memory.model import Memory
+from rlm_core.memory.ranking import STRONG
+from rlm_core.projects.view import ProjectView
+from rlm_core.text import Json, shorten
+
+_CANDIDATES = 10
+
+
+class ForClient(Located):
+    client: Name
+
+
+def _views(app: App, caller: Caller, args: Located) -> list[ProjectView]:
+    """The project, then the caller's own notes. Nothing for a folder that nobody has written about."""
+    view = app.projects.find(caller, args.locator)
+    return [view, *app.personal.views(caller, view.id)] if view else []
+
+
+def _is_news_to(client: str, memory: Memory) -> bool:
+    return not (memory.document and client in memory.document.loaded_by)
+
+
+@operation("reader")
+def get_noted_files(app: App, caller: Caller, args: ForClient) -> Json:
+    """The checksums of the paths that have notes, and the globs of the rules that have any."""
+    views = _views(app, caller, args)
+    checksums: set[str] = set()
+    rules: dict[str, list[str]] = {}
+    for view in views:
+        with view.index(INDEXER) as index:
+            checksums.update(tag.removeprefix(NOTED) for tag in index.terms(TAGS, NOTED))
+            ids = tagged(index, SCOPED_RULE)
+        found = (rule for rule in records.load_many(view, ids) if _is_news_to(args.client, rule))
+        rules |= {rule.id: rule.document.globs for rule in found if rule.document}
+    return {
+        "project_id": views[0].id if views else None,
+        "may_write": caller.has("writer"),
+        "revision": ".".join(str(view.head.seq) for view in views),
+        "checksums": sorted(checksums),
+        "rules": rules,
+    }
+
+
+class FileNotes(Located):
+    files: Paths
+    # The rules whose globs match those files.
+    rule_ids: list[Name] = Field([], max_length=limits.HITS)
+
+
+@operation("reader")
+def get_file_notes(app: App, caller: Caller, args: FileNotes) -> Json:
+    """The notes on these files, the most important first."""
+    views = _views(app, caller, args)
+    notes = [note for view in views for note in search.attached_to(view, args.files, limits.HITS)]
+    # Whoever reads a decision record needs no copy of it.
+    notes = [note for note in notes if not note.document or set(note.paths[1:]).intersection(args.files)]
+    notes += records.load_many(views[0], args.rule_ids) if views else []
+    notes.sort(key=lambda note: (note.kind == "document", -note.importance))
+    return {"notes": _shown(views, notes[: limits.HITS], caller)}
+
+
+class PromptNotes(ForClient):
+    prompt: Query
+
+
+@operation("reader")
+def get_prompt_notes(app: App, caller: Caller, args: PromptNotes) -> Json:
+    """The notes that match strongly enough to be shown unasked."""
+    views = _views(app, caller, args)
+    matches = search.find_in(views, args.prompt, _CANDIDATES, search.ACTIVE_NOTES)
+    strong = (match.memory for _, match in matches if match.relevance >= STRONG)
+    notes = [note for note in strong if _is_news_to(args.client, note)]
+    return {"notes": _shown(views, notes[: limits.PROMPT_NOTES], caller)}
+
+
+class SavedSince(Located):
+    seconds_ago: float = Field(ge=0)
+
+
+@operation("reader")
+def get_own_saves(app: App, caller: Caller, args: SavedSince) -> Json:
+    """The files of each memory that the caller has written lately."""
+    filters = search.Filters(author=caller.member)
+    newest = (
+        memory for view in _views(app, caller, args) for memory in search.newest(view, _CANDIDATES, filters)
+    )
+    return {
+        "saves": [
+            memory.paths
+            for memory in newest
+            if memory.updated_by == caller.member and memory.kind != "document"
+            if clock.seconds_of(memory.updated_at) > clock.now() - args.seconds_ago
+        ]
+    }
+
+
+def _shown(views: list[ProjectView], notes: list[Memory], caller: Caller) -> list[Json]:
+    newer = newer_beside(views, notes, caller.member)
+    return [
+        {
+            **formats.hit(note),
+            **newer.get(note.id, {}),
+            "summary": shorten(note.gist, 1000),
+            "kind": note.kind,
+            "by": note.source if note.document else note.updated_by,
+        }
+        for note in notes
+    ]
