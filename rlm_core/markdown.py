@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _FRONT_MATTER = re.compile(r"\A\s*^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(
-    r"""^[ \t]*["']?([\w-]+)["']?[ \t]*:(.*(?:\n[ \t]*-.*|\n[ \t]+(?![\w-]+:\s).*)*)""", re.MULTILINE
+    r"""^[ \t]*["']?([\w-]+)["']?[ \t]*:(.*(?:\n[ \t]*-.*|\n[ \t]++(?![\w-]+:\s).*)*)""", re.MULTILINE
 )
 _LINK = re.compile(r"!?\[([^\]\n]{0,300})\]\([^)\n]{0,500}\)")
 _COMMENT = re.compile(r"^[ \t]*<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)

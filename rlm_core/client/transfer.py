@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rlm_core import limits
+from rlm_core.batches import batched
 from rlm_core.client.backend import Backend
-from rlm_core.errors import Forbidden, LimitExceeded, Unavailable
+from rlm_core.client.note_import import NoteImport
+from rlm_core.errors import Forbidden, InvalidInput, LimitExceeded, NotFound, Unavailable
 from rlm_core.projects.project import GLOBAL_ID
+from rlm_core.redaction import redact
 from rlm_core.scanner.checkout import checkout_of
 from rlm_core.scanner.disk import Progress
 from rlm_core.text import Json
@@ -31,9 +34,18 @@ _CATCH_UP_ROUNDS = 10
 
 
 def import_from(
-    backend: Backend, given: Path | BinaryIO, *, member: str | None = None, progress: Progress | None = None
+    backend: Backend,
+    given: Path | BinaryIO,
+    *,
+    member: str | None = None,
+    project: str | None = None,
+    dry_run: bool = False,
+    progress: Progress | None = None,
 ) -> Json:
-    """Import a store or an export. `member` is whose data it becomes: by default, the caller's."""
+    """Import a store or an export. `member` is whose data it becomes: by default, the caller's.
+
+    `project` is where plain notes go.
+    """
     caller = backend.call("whoami", {})
     if caller["role"] != "admin" and member not in (None, caller["member"]):
         raise Forbidden("Only an admin can import for another member.", "Leave out --member.")
@@ -43,19 +55,46 @@ def import_from(
             if isinstance(given, Path)
             else Source("export", partial(export_file.read, given, "the input"))
         )
+        if isinstance(source, list):
+            source = Source(source[0].kind, partial(NoteImport(backend, project, dry_run).lines, source))
+        elif project:
+            raise InvalidInput("This store names its own projects.", "Leave out --project.")
         run = _Import(backend, staging, progress)
         for line in source.read(member or caller["member"]):
             run.skip(line) if isinstance(line, Skipped) else staging.add(line)
-        for number, project in enumerate(staging.projects):
-            owner = project.get("personal_of", caller["member"])
+        if dry_run:
+            return {"source": source.kind} | run.report() | {"would_import": _preview(backend, staging)}
+        for number, header in enumerate(staging.projects):
+            owner = header.get("personal_of", caller["member"])
             if owner != caller["member"] and (caller["on_team"] or member):
                 reason = "only their owner can import personal memories"
-                run.skip(Skipped(f"{owner}'s about {project['name']}", reason))
+                run.skip(Skipped(f"{owner}'s about {header['name']}", reason))
             else:
                 run.send(number, is_limited=caller["projects"] is not None)
         if not caller["on_team"]:
             run.build_indexes()
         return {"source": source.kind, "authors_kept": caller["role"] == "admin"} | run.report()
+
+
+def _preview(backend: Backend, staging: Staging) -> list[Json]:
+    """What each project of the source holds, and which of its memories an earlier import has brought."""
+    previews = []
+    for number, project in enumerate(staging.projects):
+        counts: Counter[str] = Counter()
+        titles: dict[str, str] = {}
+        for line in staging.lines_of(number):
+            counts[line["kind"]] += 1
+            titles |= {line["id"]: redact(line["title"])} if line["kind"] == "memory" else {}
+        known: set[str] = set()
+        with suppress(NotFound, Forbidden, InvalidInput):
+            for ids in batched(titles, limits.TRANSFER_PAGE_LINES):
+                known.update(
+                    backend.call("find_imported", {"project_id": project["id"], "ids": ids})["created_at"]
+                )
+        new = [title for id, title in titles.items() if id not in known]
+        about = {"name": project["name"], "personal": "personal_of" in project}
+        previews.append(about | {"counts": dict(counts), "new": new, "known": len(known)})
+    return previews
 
 
 def _subfolder_of(folder: str) -> str:

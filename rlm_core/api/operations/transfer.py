@@ -9,9 +9,12 @@ from rlm_core.access.caller import Caller
 from rlm_core.api.arguments import Arguments, Cursor, Name, Named, Offset, Place, Version
 from rlm_core.api.operation import operation
 from rlm_core.app import App
+from rlm_core.collections import RECEIPTS
+from rlm_core.memory.model import MEMORIES
 from rlm_core.projects.aliases import Locator
 from rlm_core.text import Json
 from rlm_core.transfer.exporter import EXPORTED
+from rlm_core.transfer.receipts import memory_receipt_id
 
 
 class InProject(Arguments):
@@ -75,6 +78,23 @@ class PlaceMemories(InProject):
 def place_memories(app: App, caller: Caller, args: PlaceMemories) -> Json:
     """The ids that these memories must be imported under, where their own are taken."""
     return app.transfer.place_memories(caller, args.project_id, args.memories)
+
+
+class FindImported(InProject):
+    ids: list[Name] = Field(max_length=limits.TRANSFER_PAGE_LINES)
+
+
+@operation("reader")
+def find_imported(app: App, caller: Caller, args: FindImported) -> Json:
+    """When each of these memories was created, for those that an import has brought into the project."""
+    project = app.projects.open(caller, Locator(project_id=args.project_id))
+    ids = {memory_receipt_id(id): id for id in args.ids}
+    created: dict[str, str] = {}
+    for view in (project, *app.personal.views(caller, project.id)):
+        created |= {id: memory["created_at"] for id, memory in view.get_many(MEMORIES, args.ids).items()}
+        # A receipt outlives a purge.
+        created |= {ids[key]: receipt["created_at"] for key, receipt in view.get_many(RECEIPTS, ids).items()}
+    return {"created_at": created}
 
 
 class ImportLines(InProject):

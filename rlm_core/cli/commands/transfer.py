@@ -13,18 +13,30 @@ from rlm_core.cli.output import harmless_json, note, print_json, print_text, pro
 if TYPE_CHECKING:
     from rlm_core.text import Json
 
+_TITLES_SHOWN = 50
+
 
 @click.command("import")
 @click.argument("path", type=click.Path(exists=True, allow_dash=True, path_type=Path))
 @click.option("--member", metavar="NAME", help="Whose data it becomes (admins only). Default: yours.")
+@click.option(
+    "--project",
+    "-p",
+    metavar="NAME",
+    help="Where plain notes go. Default: their repository's, or this folder's.",
+)
+@click.option("--dry-run", is_flag=True, help="Say what it holds, and import nothing.")
 @json_option
-def import_(path: Path, member: str | None, as_json: bool) -> None:
-    """Import an export, or another memory server's store.
+def import_(path: Path, member: str | None, project: str | None, dry_run: bool, as_json: bool) -> None:
+    """Import an export, another memory server's store, or a folder of Markdown notes.
 
     The source is only read. Running it again adds what is new, and keeps what was edited here.
 
     \b
     Examples:
+      rlm import ~/.claude/projects --dry-run
+      rlm import .serena/memories
+      rlm import memory.jsonl --project shop
       rlm import ~/RLM-Memory-MCP-Server/projects
       rlm import ~/.memory-mcp/memory.db
       gunzip -c backup.jsonl.gz | rlm import -
@@ -33,7 +45,9 @@ def import_(path: Path, member: str | None, as_json: bool) -> None:
 
     source = sys.stdin.buffer if str(path) == "-" else path
     with progress_bar() as progress:
-        report = import_from(connect(), source, member=member, progress=progress)
+        report = import_from(
+            connect(), source, member=member, project=project, dry_run=dry_run, progress=progress
+        )
     print_json(report) if as_json else print_text("\n".join(_report_lines(report)))
     if report["refused"]:
         refused = ", ".join(report["refused"])
@@ -96,7 +110,17 @@ def _counted(counts: dict[str, int]) -> str:
 
 
 def _report_lines(report: Json) -> list[str]:
+    from rlm_core.text import shorten
+
     lines = []
+    for project in report.get("would_import", []):
+        name = f"Personal, in {project['name']}" if project["personal"] else project["name"]
+        known = f" ({project['known']:,} imported before: only changes would be taken)" * bool(
+            project["known"]
+        )
+        lines.append(f"{name}: would import {_counted(project['counts']) or 'nothing'}{known}")
+        lines += [f"  + {shorten(title, 100)}" for title in project["new"][:_TITLES_SHOWN]]
+        lines += [f"  and {rest:,} more"] if (rest := len(project["new"][_TITLES_SHOWN:])) else []
     for project in report["projects"]:
         outcomes = [
             f"{name} {_counted(project[name])}" for name in ("added", "updated", "unchanged") if project[name]
@@ -115,7 +139,7 @@ def _report_lines(report: Json) -> list[str]:
         lines.append(f"Skipped {group['count']:,} ({group['reason']}): {', '.join(group['examples'])}{more}")
     if report["redacted"]:
         lines.append(f"Redacted: {', '.join(report['redacted'])}.")
-    if report["source"] == "export" and not report["authors_kept"]:
+    if report["source"] == "export" and not report.get("authors_kept", True):
         lines.append("All of it is in your name: only an admin's import keeps other authors.")
     return lines or ["There was nothing to import."]
 

@@ -65,7 +65,8 @@ def describe_documents(report: Json) -> str:
 
 
 def read_documents(diff: TreeDiff) -> list[DocumentFile]:
-    records, rules = {}, {}
+    records: dict[str, markdown.Markdown] = {}
+    rules: dict[str, markdown.Markdown] = {}
     for path in diff.hashes:
         if (is_rule := is_rules_file(path)) or may_be_record(path):
             with suppress(Skipped):

@@ -4,13 +4,14 @@ from functools import partial
 from pathlib import Path
 
 from rlm_core.errors import InvalidInput
-from rlm_core.transfer.sources import export_file, memory_lite, rlm_memory
+from rlm_core.transfer.sources import export_file, knowledge_graph, markdown_notes, memory_lite, rlm_memory
+from rlm_core.transfer.sources.notes import NoteStore
 from rlm_core.transfer.sources.source import Source
 
 _SQLITE_MARK = b"SQLite format 3\0"
 
 
-def recognise(path: Path, subfolder_of: rlm_memory.SubfolderOf) -> Source:
+def recognise(path: Path, subfolder_of: rlm_memory.SubfolderOf) -> Source | list[NoteStore]:
     if path.is_dir():
         return _in_folder(path, subfolder_of)
     if path.name in rlm_memory.FILE_NAMES and rlm_memory.is_store(path.parent):
@@ -19,10 +20,14 @@ def recognise(path: Path, subfolder_of: rlm_memory.SubfolderOf) -> Source:
         path = path.with_name(path.name[:-4])
     if path.is_file() and _is_database(path):
         return Source("memory-lite", partial(memory_lite.read, path))
+    if path.is_file() and markdown_notes.is_markdown(path):
+        return markdown_notes.stores_in(path.resolve())
+    if knowledge_graph.is_graph(path):
+        return [knowledge_graph.read(path.resolve())]
     return Source("export", partial(export_file.read_path, path))
 
 
-def _in_folder(folder: Path, subfolder_of: rlm_memory.SubfolderOf) -> Source:
+def _in_folder(folder: Path, subfolder_of: rlm_memory.SubfolderOf) -> Source | list[NoteStore]:
     stores = rlm_memory.stores_in(folder)
     databases = [path for path in (folder / "memory.db", folder / ".memory-mcp/memory.db") if path.is_file()]
     if bool(stores) + len(databases) > 1:
@@ -34,9 +39,14 @@ def _in_folder(folder: Path, subfolder_of: rlm_memory.SubfolderOf) -> Source:
         return Source("rlm-memory", partial(rlm_memory.read, stores, subfolder_of))
     if databases:
         return Source("memory-lite", partial(memory_lite.read, databases[0]))
+    graphs = [path for name in knowledge_graph.FILE_NAMES if knowledge_graph.is_graph(path := folder / name)]
+    if notes := [knowledge_graph.read(path.resolve()) for path in graphs[:1]] or markdown_notes.stores_in(
+        folder.resolve()
+    ):
+        return notes
     raise InvalidInput(
         f"Found nothing to import in {folder}.",
-        "Give RLM Memory's projects folder, memory-mcp-lite's memory.db, or a file from `rlm export`.",
+        "Give a folder of Markdown, a memory server's store, or a file from `rlm export`.",
     )
 
 
