@@ -17,10 +17,10 @@ from rlm_core.client.remote import base_url
 from rlm_core.errors import InvalidInput
 from rlm_core.redaction import redact
 from rlm_core.settings import TOOLSETS, Settings
-from rlm_core.setup.clients import CLIENTS, SERVER_NAME, Client
+from rlm_core.setup.clients import SERVER_NAME, Client
 from rlm_core.text import Json, storable
 
-_CODEX, _VS_CODE = CLIENTS["codex"], CLIENTS["vscode"]
+_CLAUDE_CODE, _CODEX, _VS_CODE = "Claude Code", "Codex", "VS Code"
 _TOKEN_PROMPT = {
     "type": "promptString",
     "id": "rlm-token",
@@ -37,6 +37,8 @@ class Setup:
     env_file: Path | None
     # Over HTTP, rather than through the `rlm` command.
     direct: bool
+    # For a project's files, which teammates use too: nothing of this machine or member goes in.
+    shared: bool = False
 
     @property
     def settings_file(self) -> Path:
@@ -45,7 +47,9 @@ class Setup:
     @property
     def passes_token(self) -> bool:
         url, token = self.settings.url, self.settings.token
-        if not url or (token and not self.direct and self.shell.get("RLM_TOKEN", "").strip() != token):
+        if not url or (
+            token and not (self.direct or self.shared) and self.shell.get("RLM_TOKEN", "").strip() != token
+        ):
             return False
         return bool(token) or not is_loopback(url)
 
@@ -64,7 +68,7 @@ def configuration(client: Client, setup: Setup) -> Json:
     config: Json = {
         client.servers_key: {SERVER_NAME: ({"type": transport} if transport in client.typed else {}) | server}
     }
-    if client is _VS_CODE and setup.passes_token:
+    if client.title == _VS_CODE and setup.passes_token:
         config["inputs"] = [_TOKEN_PROMPT]
     if storable(text := json.dumps(config, ensure_ascii=False)) != text:
         raise InvalidInput("A path or setting is not valid UTF-8, so no client could read it.", "Rename it.")
@@ -72,9 +76,9 @@ def configuration(client: Client, setup: Setup) -> Json:
 
 
 def as_toml(config: Json) -> str:
-    server = config[_CODEX.servers_key][SERVER_NAME]
+    server = config["mcp_servers"][SERVER_NAME]
     pairs = (f"{key} = {_toml(value)}" for key, value in server.items())
-    return "\n".join([f"[{_CODEX.servers_key}.{SERVER_NAME}]", *pairs])
+    return "\n".join([f"[mcp_servers.{SERVER_NAME}]", *pairs])
 
 
 def _toml(value: object) -> str:
@@ -92,29 +96,31 @@ def _over_http(client: Client, setup: Setup) -> Json:
     server: Json = {client.url_key: f"{base_url(setup.settings.url or '')}/mcp{query}"}
     if not setup.passes_token:
         return server
-    if client is _CODEX:
+    if client.title == _CODEX:
         return server | {"bearer_token_env_var": "RLM_TOKEN"}
     return server | {"headers": {"Authorization": f"Bearer {client.token_reference}"}}
 
 
 def _over_stdio(client: Client, setup: Setup) -> Json:
-    command, *args = _command()
-    server: Json = {
-        "command": command,
-        "args": args + ["--env-file", str(setup.settings_file)] * bool(setup.env_file),
-    }
+    command, *args = rlm_command(setup)
+    server: Json = {"command": command, "args": args}
     env = _variables(setup)
-    if client is _CODEX:
+    if client.title == _CODEX:
         # Its default of 10 is tight for Python's first start on a slow disk.
         server["startup_timeout_sec"] = 30
-    if setup.passes_token and client is _CODEX:
+    if setup.passes_token and client.title == _CODEX:
         server["env_vars"] = ["RLM_TOKEN"]
     elif setup.passes_token and (token := client.token_reference or setup.settings.token):
         env["RLM_TOKEN"] = token
     return server | ({"env": env} if env else {})
 
 
-def _command() -> list[str]:
+def rlm_command(setup: Setup) -> list[str]:
+    program = ["rlm"] if setup.shared and shutil.which("rlm") else _program()
+    return program + ["--env-file", str(setup.settings_file)] * bool(setup.env_file)
+
+
+def _program() -> list[str]:
     """By its full path: a client started from the desktop doesn't have the shell's PATH."""
     if script := shutil.which("rlm", path=sysconfig.get_path("scripts")):
         return [str(Path(script).absolute())]
@@ -124,10 +130,14 @@ def _command() -> list[str]:
 
 def _variables(setup: Setup) -> dict[str, str]:
     settings, shell = setup.settings, setup.shell
-    fields = ["toolsets"] if settings.url else Settings.model_fields.keys() - {"token", "url"}
+    fields = (
+        ["toolsets", "ask_to_save"]
+        if settings.url or setup.shared
+        else Settings.model_fields.keys() - {"token", "url"}
+    )
     given = {name: shell.get(name, "").strip() for name in sorted(f"RLM_{field.upper()}" for field in fields)}
     env = {name: value for name, value in given.items() if value and redact(value) == value}
-    if shell.get("RLM_HOME") or shell.get("XDG_DATA_HOME"):
+    if not setup.shared and (shell.get("RLM_HOME") or shell.get("XDG_DATA_HOME")):
         env["RLM_HOME"] = str(settings.home.absolute())
     if settings.url:
         env["RLM_URL"] = f"{base_url(settings.url)}/mcp"
@@ -139,6 +149,25 @@ def advice(client: Client, setup: Setup, config: Json) -> Iterator[str]:
     yield _where(client, server)
     if client.caveat:
         yield client.caveat
+    yield from _about_settings(client, setup, server)
+    yield f"Then add what `rlm connect --rules` prints to {client.rules_file}, and restart {client.title}."
+    yield "Or run this again with --install, which does it for you."
+
+
+def advice_after_install(client: Client, setup: Setup) -> Iterator[str]:
+    server = configuration(client, setup)[client.servers_key][SERVER_NAME]
+    yield from filter(None, [None if setup.shared else client.caveat, client.after_install])
+    yield from _about_settings(client, setup, server)
+    if setup.shared and server.get("command", "rlm") != "rlm":
+        yield "`rlm` is not on your PATH, so these files name its place on this machine, not teammates'."
+    if setup.passes_token and client.user_hooks_file:
+        yield f"Hooks take RLM_TOKEN from {client.title}'s environment, or else from {setup.settings_file}."
+    if not client.user_hooks_file:
+        yield f"It has no hooks: add what `rlm connect --rules` prints to {client.rules_file}."
+    yield f"Restart {client.title}, and run `rlm index` once in each repository that it should remember."
+
+
+def _about_settings(client: Client, setup: Setup, server: Json) -> Iterator[str]:
     if setup.passes_token:
         yield _about_token(client, setup)
     if setup.direct:
@@ -149,24 +178,39 @@ def advice(client: Client, setup: Setup, config: Json) -> Iterator[str]:
         r"\$(?!\{(?:env:RLM_TOKEN|RLM_TOKEN|input:rlm-token)\})", str(server)
     ):
         yield f"A path or setting here has a $, which {client.title} may take for a variable."
-    yield f"Then add what `rlm connect --rules` prints to {client.rules_file}, and restart {client.title}."
 
 
 def _where(client: Client, server: Json) -> str:
-    if client is CLIENTS["claude-code"]:
-        add = shlex.join(["claude", "mcp", "add-json", "--scope", "user", SERVER_NAME, json.dumps(server)])
+    if client.title == _CLAUDE_CODE:
+        add = _add_command(server)
         return f"For one project, merge this into its {client.project_file}. For all of yours, run:\n  {add}"
-    everywhere = client.user_file or "the file that the command `MCP: Open User Configuration` opens"
-    return f"Merge this into {everywhere}" + (
+    return f"Merge this into {client.user_file}" + (
         f", or a project's {client.project_file}." if client.project_file else "."
     )
 
 
+def _add_command(server: Json) -> str:
+    if sys.platform != "win32":
+        return shlex.join(["claude", "mcp", "add-json", "--scope", "user", SERVER_NAME, json.dumps(server)])
+    # Windows PowerShell 5.1 drops the double quotes inside an argument, so JSON can't be passed there.
+    if "url" in server:
+        words = ["--transport=http", server["url"]]
+        words += [f"--header={name}: {value}" for name, value in server.get("headers", {}).items()]
+    else:
+        words = [f"--env={name}={value}" for name, value in server.get("env", {}).items()]
+        words += ["--", server["command"], *server["args"]]
+    return " ".join([f"claude mcp add --scope user {SERVER_NAME}", *map(powershell_quoted, words)])
+
+
+def powershell_quoted(word: str) -> str:
+    return "'" + re.sub("['\u2018\u2019]", r"\g<0>\g<0>", word) + "'"
+
+
 def _about_token(client: Client, setup: Setup) -> str:
     in_file = f"put RLM_TOKEN=... in {setup.settings_file}"
-    if client is _VS_CODE:
+    if client.title == _VS_CODE:
         how = "VS Code asks for your token once, and keeps it."
-    elif client.token_reference or client is _CODEX:
+    elif client.token_reference or client.title == _CODEX:
         how = f"{client.title} must find RLM_TOKEN in its environment."
     elif setup.settings.token:
         how = f"This holds your token, because {client.title} can't read it from the environment."

@@ -3,6 +3,7 @@
 import os
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 SERVER_NAME = "rlm-memory"
 
@@ -10,8 +11,8 @@ SERVER_NAME = "rlm-memory"
 @dataclass(frozen=True)
 class Client:
     title: str
-    # For all of a user's projects. None if it has no fixed place.
-    user_file: str | None
+    # For all of a user's projects.
+    user_file: str
     project_file: str | None
     rules_file: str
     # What stands for RLM_TOKEN in a value, if the client expands anything.
@@ -22,55 +23,96 @@ class Client:
     # The transports that it wants a `type` for.
     typed: tuple[str, ...] = ()
     caveat: str | None = None
+    # None if `rlm hook` doesn't know it.
+    user_hooks_file: str | None = None
+    project_hooks_file: str | None = None
+    after_install: str | None = None
+
+
+def _application_data() -> str:
+    roaming = os.environ.get("APPDATA", "~/AppData/Roaming")
+    config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    return {"darwin": "~/Library/Application Support", "win32": roaming}.get(sys.platform, config)
 
 
 def _desktop_file() -> str:
-    roaming = os.environ.get("APPDATA", "~/AppData/Roaming")
-    folder = {"darwin": "~/Library/Application Support", "win32": roaming}.get(sys.platform, "~/.config")
-    return f"{folder}/Claude/claude_desktop_config.json"
+    """Installed as an MSIX package, it reads a private copy of the roaming folder."""
+    local = os.environ.get("LOCALAPPDATA") if sys.platform == "win32" else None
+    packaged = sorted(Path(local).glob("Packages/Claude_*/LocalCache/Roaming/Claude")) if local else []
+    return f"{packaged[0] if packaged else _application_data() + '/Claude'}/claude_desktop_config.json"
 
 
-CLIENTS = {
-    "claude-code": Client(
-        "Claude Code", "~/.claude.json", ".mcp.json", "CLAUDE.md", "${RLM_TOKEN}", typed=("stdio", "http")
-    ),
-    "claude-desktop": Client(
-        "Claude Desktop", _desktop_file(), None, "a project's instructions", url_key=None
-    ),
-    "codex": Client(
-        "Codex", "~/.codex/config.toml", ".codex/config.toml", "AGENTS.md", servers_key="mcp_servers"
-    ),
-    "cursor": Client(
-        "Cursor", "~/.cursor/mcp.json", ".cursor/mcp.json", "AGENTS.md", "${env:RLM_TOKEN}", typed=("stdio",)
-    ),
-    # Its `url` means the older SSE transport.
-    "gemini": Client(
-        "Gemini CLI",
-        "~/.gemini/settings.json",
-        ".gemini/settings.json",
-        "GEMINI.md",
-        "${RLM_TOKEN}",
-        url_key="httpUrl",
-    ),
-    "vscode": Client(
-        "VS Code",
-        None,
-        ".vscode/mcp.json",
-        ".github/copilot-instructions.md",
-        "${input:rlm-token}",
-        servers_key="servers",
-        typed=("stdio", "http"),
-    ),
-    "windsurf": Client(
-        "Windsurf",
-        "~/.codeium/windsurf/mcp_config.json",
-        None,
-        "AGENTS.md",
-        "${env:RLM_TOKEN}",
-        url_key="serverUrl",
-        caveat=(
-            "If your Windsurf is now called Devin Desktop, use ~/.config/devin/mcp_config.json (on Windows, "
-            "in %APPDATA%\\devin), and write `url` for any `serverUrl`."
+def clients() -> dict[str, Client]:
+    claude = os.environ.get("CLAUDE_CONFIG_DIR")
+    codex = os.environ.get("CODEX_HOME") or "~/.codex"
+    gemini = f"{os.environ.get('GEMINI_CLI_HOME') or '~'}/.gemini/settings.json"
+    return {
+        "claude-code": Client(
+            "Claude Code",
+            f"{claude or '~'}/.claude.json",
+            ".mcp.json",
+            "CLAUDE.md",
+            "${RLM_TOKEN}",
+            typed=("stdio", "http"),
+            user_hooks_file=f"{claude or '~/.claude'}/settings.json",
+            project_hooks_file=".claude/settings.json",
         ),
-    ),
-}
+        "claude-desktop": Client(
+            "Claude Desktop", _desktop_file(), None, "a project's instructions", url_key=None
+        ),
+        "codex": Client(
+            "Codex",
+            f"{codex}/config.toml",
+            ".codex/config.toml",
+            "AGENTS.md",
+            servers_key="mcp_servers",
+            user_hooks_file=f"{codex}/hooks.json",
+            project_hooks_file=".codex/hooks.json",
+            after_install="Codex runs a new hook only once you trust it: type /hooks there.",
+        ),
+        "cursor": Client(
+            "Cursor",
+            "~/.cursor/mcp.json",
+            ".cursor/mcp.json",
+            "AGENTS.md",
+            "${env:RLM_TOKEN}",
+            typed=("stdio",),
+            user_hooks_file="~/.cursor/hooks.json",
+            project_hooks_file=".cursor/hooks.json",
+        ),
+        # Its `url` means the older SSE transport.
+        "gemini": Client(
+            "Gemini CLI",
+            gemini,
+            ".gemini/settings.json",
+            "GEMINI.md",
+            "${RLM_TOKEN}",
+            url_key="httpUrl",
+            user_hooks_file=gemini,
+            project_hooks_file=".gemini/settings.json",
+        ),
+        "vscode": Client(
+            "VS Code",
+            f"{_application_data()}/Code/User/mcp.json",
+            ".vscode/mcp.json",
+            ".github/copilot-instructions.md",
+            "${input:rlm-token}",
+            servers_key="servers",
+            typed=("stdio", "http"),
+            caveat="That is the default profile's file: `MCP: Open User Configuration` opens another's.",
+            user_hooks_file="~/.copilot/hooks/rlm-memory.json",
+            project_hooks_file=".github/hooks/rlm-memory.json",
+        ),
+        "windsurf": Client(
+            "Windsurf",
+            "~/.codeium/windsurf/mcp_config.json",
+            None,
+            "AGENTS.md",
+            "${env:RLM_TOKEN}",
+            url_key="serverUrl",
+            caveat=(
+                "If your Windsurf is now called Devin Desktop, use ~/.config/devin/mcp_config.json (on "
+                "Windows, in %APPDATA%\\devin), and write `url` for any `serverUrl`."
+            ),
+        ),
+    }

@@ -1,6 +1,5 @@
 """Finds what the servers that this one replaces have left: their data, settings and entries in clients."""
 
-import json
 import os
 import shlex
 import sqlite3
@@ -9,9 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
+from rlm_core.errors import RlmError
+from rlm_core.scanner.checkout import inspect_checkout
 from rlm_core.settings import Settings
-from rlm_core.setup.clients import CLIENTS
+from rlm_core.setup.clients import clients
+from rlm_core.setup.jsonc import JsonFile
 from rlm_core.text import Json, decode
+from rlm_core.transfer.sources import knowledge_graph, markdown_notes
 
 # By what their command lines hold.
 _SERVERS = {
@@ -27,9 +30,10 @@ Finding = tuple[str, str]
 
 
 def findings(settings: Settings) -> list[Finding]:
-    found = [*_data(os.environ), *_settings(os.environ, settings)]
+    found = [*_data(os.environ), *_note_stores(), *_settings(os.environ, settings)]
     for file, name, server in _configured_servers():
         words = [str(word) for word in (server.get("command"), *server.get("args", []))]
+        found += _graph_file(server.get("env", {}))
         for mark, title in _SERVERS.items():
             if any(mark in word.lower() for word in words):
                 env = {key: str(value) for key, value in server.get("env", {}).items()}
@@ -41,11 +45,11 @@ def findings(settings: Settings) -> list[Finding]:
 
 
 def _configured_servers() -> Iterator[tuple[Path, str, Json]]:
-    for client in CLIENTS.values():
+    for client in clients().values():
         for file in map(Path, filter(None, [client.user_file, client.project_file])):
             # Most of these don't exist, and one that we can't parse is its client's business.
             with suppress(OSError, RuntimeError, ValueError, AttributeError):
-                parse = tomllib.loads if file.suffix == ".toml" else json.loads
+                parse = tomllib.loads if file.suffix == ".toml" else lambda text: JsonFile(text).data
                 config = parse(decode(file.expanduser().read_bytes()))
                 for name, server in config.get(client.servers_key, {}).items():
                     if isinstance(server.get("args", []), list) and isinstance(server.get("env", {}), dict):
@@ -69,6 +73,31 @@ def _data(env: Env) -> Iterator[Finding]:
             "memory-mcp-lite keeps its data on a libSQL server.",
             "Export it to a file, then run `rlm import FILE`.",
         )
+
+
+def _note_stores() -> Iterator[Finding]:
+    """Other tools' notes. They may go on using them."""
+    yield from _graph_file(os.environ)
+    with suppress(OSError, RuntimeError, RlmError):
+        # Where the official server keeps its file when npx runs it.
+        for file in Path.home().glob(
+            ".npm/_npx/*/node_modules/@modelcontextprotocol/server-memory/dist/memory.json*"
+        ):
+            yield from _graph_file({"MEMORY_FILE_PATH": str(file)})
+        projects = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "projects"
+        if folders := {file.parent for file in projects.glob("*/memory/*.md")}:
+            yield _to_import("Claude Code's auto memory", folders.pop() if len(folders) == 1 else projects)
+        root = inspect_checkout(Path.cwd()).root
+        for name, title in markdown_notes.USUAL_FOLDERS.items():
+            if any((root / name).rglob("*.md")):
+                yield _to_import(title, root / name)
+
+
+def _graph_file(env: Env) -> Iterator[Finding]:
+    with suppress(OSError, RuntimeError, ValueError):
+        file = Path(str(env.get("MEMORY_FILE_PATH") or "memory.jsonl")).expanduser().absolute()
+        if knowledge_graph.is_graph(file):
+            yield _to_import("The official memory server", file)
 
 
 def _beside_install(words: list[str]) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from mcp import StdioServerParameters
 
 import rlm_core
 from rlm_core.cli.commands.setup import CLIENT_NAMES
-from rlm_core.setup.clients import CLIENTS
+from rlm_core.setup.clients import clients
 from tests.support.agent import connected
 from tests.support.http import over_http
 
@@ -33,8 +33,8 @@ def server(cli):
 
 
 def test_help_lists_the_clients_that_are_known(cli):
-    assert list(CLIENT_NAMES) == list(CLIENTS)
-    assert all(name in cli("connect", exit_code=2).stderr for name in CLIENTS)
+    assert list(CLIENT_NAMES) == list(clients())
+    assert all(name in cli("connect", exit_code=2).stderr for name in clients())
 
 
 @pytest.mark.parametrize("client", CLIENT_NAMES)
@@ -44,11 +44,12 @@ def test_local_server_is_started_by_its_full_path_with_this_shells_settings(cli,
     assert Path(config["command"]).is_absolute()
     assert os.access(config["command"], os.X_OK)
     assert config["env"] == {
+        "RLM_EMBEDDINGS": "off",
         "RLM_HOME": str(Path.cwd() / "data"),
         "RLM_MEMBER": "backend-dev",
         "RLM_MODEL": "openai/gpt-4o-mini",
     }
-    assert (CLIENTS[client].project_file or CLIENTS[client].user_file) in cli("connect", client).stderr
+    assert (clients()[client].project_file or clients()[client].user_file) in cli("connect", client).stderr
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,7 @@ def test_printed_configurations_reach_the_team_endpoint(server, team):
         assert agent("rlm_status", project_name="shop")["exists"]
 
 
-@pytest.mark.parametrize("passed", ["", *sorted({it.token_reference for it in CLIENTS.values()} - {None})])
+@pytest.mark.parametrize("passed", ["", *sorted({it.token_reference for it in clients().values()} - {None})])
 def test_token_that_a_client_could_not_fill_in_gives_way_to_the_env_file(cli, server, team, passed):
     team()
     Path("team.env").write_text(f"RLM_TOKEN={os.environ['RLM_TOKEN']}\n")

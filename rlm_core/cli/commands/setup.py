@@ -1,9 +1,16 @@
+from __future__ import annotations
+
 import os
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from rlm_core.cli.common import json_option, load_settings, port_from_environment
-from rlm_core.cli.output import harmless, note, print_json
+from rlm_core.cli.output import harmless, note, print_json, print_text
+
+if TYPE_CHECKING:
+    from rlm_core.setup.client_config import Setup
 
 # Spelt out, so that --help needn't import them. A test holds the two together.
 CLIENT_NAMES = ("claude-code", "claude-desktop", "codex", "cursor", "gemini", "vscode", "windsurf")
@@ -19,25 +26,40 @@ _COLOURS = {"ok": "green", "failed": "red", "notice": "yellow", "skipped": None}
     "--http", "direct", is_flag=True, help="Connect straight to the URL, or to a local `rlm serve`."
 )
 @click.option("--rules", is_flag=True, help="Print the rules for your agent's instructions file instead.")
+@click.option("--install", is_flag=True, help="Write the server and its hooks into the client's files.")
+@click.option("--uninstall", is_flag=True, help="Take them out again.")
+@click.option("--scope", type=click.Choice(["user", "project"]), help="Whose files. Default: the user's.")
 @json_option
 @click.pass_context
 def connect(
-    ctx: click.Context, client: str | None, url: str | None, direct: bool, rules: bool, as_json: bool
+    ctx: click.Context,
+    client: str | None,
+    url: str | None,
+    direct: bool,
+    rules: bool,
+    install: bool,
+    uninstall: bool,
+    scope: str | None,
+    as_json: bool,
 ) -> None:
-    """Print the configuration that connects an agent.
+    """Connect an agent: print its configuration, or install it.
 
-    CLIENT is claude-code, claude-desktop, codex, cursor, gemini, vscode or windsurf. The configuration goes
-    to standard output, and where to put it to standard error. No file is changed.
+    CLIENT is claude-code, claude-desktop, codex, cursor, gemini, vscode or windsurf. Without --install, no
+    file is changed: the configuration goes to standard output, and where to put it to standard error.
 
     By default the client starts rlm, which can index your disk and forwards the rest to RLM_URL, if set.
 
     \b
     Examples:
-      rlm connect claude-code
+      rlm connect claude-code --install
+      rlm connect gemini --install --scope project
       rlm connect cursor --url https://HOST/mcp
-      rlm connect codex >> ~/.codex/config.toml
       rlm connect --rules >> AGENTS.md
     """
+    if install + uninstall + rules > 1:
+        raise click.UsageError("Give only one of --install, --uninstall and --rules.")
+    if scope and not (install or uninstall):
+        raise click.UsageError("--scope goes with --install or --uninstall.")
     if rules:
         from importlib import resources
 
@@ -47,19 +69,46 @@ def connect(
     if client is None:
         raise click.UsageError(f"Say which client: {', '.join(CLIENT_NAMES)}.")
     from rlm_core.setup import client_config
-    from rlm_core.setup.clients import CLIENTS
+    from rlm_core.setup.clients import clients
 
     shell = dict(os.environ)
     settings = load_settings()
     url = url or settings.url or (f"http://127.0.0.1:{port_from_environment()}" if direct else None)
     settings = settings.model_copy(update={"url": url})
-    setup = client_config.Setup(settings, shell, ctx.find_root().params["env_file"], direct)
-    config = client_config.configuration(CLIENTS[client], setup)
+    setup = client_config.Setup(
+        settings, shell, ctx.find_root().params["env_file"], direct, scope == "project"
+    )
+    if install or uninstall:
+        _change_files(client, setup, install=install, as_json=as_json)
+        return
+    config = client_config.configuration(clients()[client], setup)
     if as_json or client != "codex":
         print_json(config)
     else:
         _print_for_appending(client_config.as_toml(config))
-    note("\n" + "\n".join(client_config.advice(CLIENTS[client], setup, config)))
+    note("\n" + "\n".join(client_config.advice(clients()[client], setup, config)))
+
+
+def _change_files(client: str, setup: Setup, *, install: bool, as_json: bool) -> None:
+    from rlm_core.scanner.checkout import inspect_checkout
+    from rlm_core.setup.client_config import advice_after_install
+    from rlm_core.setup.clients import clients
+    from rlm_core.setup.install import Installer
+
+    installer = Installer(client, inspect_checkout(Path.cwd()).root if setup.shared else None)
+    changes = installer.install(setup) if install else installer.uninstall(setup)
+    if as_json:
+        rows = (
+            {"file": str(file), "changes": what, "backup": backup and str(backup)}
+            for file, what, backup in changes
+        )
+        print_json({"files": list(rows)})
+    else:
+        for file, what, backup in changes:
+            kept = f" (backup: {backup.name})" if backup else ""
+            print_text(f"{file}: {'; '.join(what) or 'nothing to change'}{kept}")
+    if install and any(change.what for change in changes):
+        note("\n".join(advice_after_install(clients()[client], setup)))
 
 
 def _print_for_appending(text: str) -> None:

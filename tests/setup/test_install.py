@@ -1,0 +1,209 @@
+import json
+import os
+import shlex
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rlm_core.cli.commands.setup import CLIENT_NAMES
+from rlm_core.hooks.dialects import DIALECTS
+from rlm_core.setup.clients import clients
+from rlm_core.setup.jsonc import JsonFile
+
+URL = "https://memory.example.com/mcp"
+SETTINGS = """{
+    // Chosen with care.
+    "theme": "dark", /* "quoted, ] */
+    "mcpServers": {
+        "other": {"url": "https://other.example.com//mcp"} // theirs
+    },
+    "hooks": {
+        "AfterTool": [{"matcher": "x", "hooks": [{"type": "command", "command": "lint é"}]}]
+    }
+}
+"""
+TOML = '# Mine.\nmodel = "o3" # fast\n\n[mcp_servers.other]\ncommand = "other"\n\n[tui]\ntheme = "dark"\n'
+
+
+def files_in(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.fixture
+def written(user_folder):
+    def write(path, content):
+        (file := user_folder / path).parent.mkdir(exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return file
+
+    return write
+
+
+@pytest.mark.parametrize("client", CLIENT_NAMES)
+def test_install_writes_what_connect_prints_once_and_uninstall_leaves_nothing(cli, user_folder, client):
+    printed = cli("connect", client, "--url", URL).stdout
+    assert files_in(user_folder) == {}
+    said = cli("connect", client, "--url", URL, "--install").stdout
+    files = files_in(user_folder)
+    assert all(str(file) in said for file in files)
+    parse, about = tomllib.loads if client == "codex" else json.loads, clients()[client]
+    assert parse(Path(about.user_file).expanduser().read_text()).items() >= parse(printed).items()
+    if client in DIALECTS:
+        hooks = json.loads(Path(about.user_hooks_file).expanduser().read_text())["hooks"]
+        assert hooks.keys() == DIALECTS[client].events.keys()
+        assert f"hook {client} --env=RLM_HOME={os.environ['RLM_HOME']} --env=RLM_URL={URL}" in str(hooks)
+
+    assert "nothing to change" in cli("connect", client, "--url", URL, "--install").stdout
+    assert files_in(user_folder) == files
+    cli("connect", client, "--uninstall")
+    assert files_in(user_folder) == {}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        SETTINGS,
+        "\ufeff" + SETTINGS.replace("\n", "\r\n"),
+        SETTINGS.replace("} // theirs", "}, // theirs").replace("}]}]\n    }", "},]},],\n    },"),
+        SETTINGS.replace("    ", "\t").rstrip() + " // The end.",
+    ],
+)
+def test_all_else_in_a_file_is_kept_however_it_was_saved(cli, written, saved):
+    file = written(".gemini/settings.json", saved)
+    file.chmod(0o640)
+    assert "backup: settings.json.rlm-backup" in cli("connect", "gemini", "--install").stdout
+    assert file.with_name("settings.json.rlm-backup").read_bytes() == saved.encode()
+    text = file.read_bytes().decode()
+    rest = iter(text)
+    assert all(character in rest for character in saved), "only added to"
+    assert text.count("\r\n") in (0, text.count("\n"))
+    config = JsonFile(text).data
+    assert list(config["mcpServers"]) == ["other", "rlm-memory"]
+    assert [len(config["hooks"][event]) for event in ("AfterTool", "AfterAgent")] == [2, 1]
+    assert sys.platform == "win32" or file.stat().st_mode & 0o777 == 0o640
+
+    file.write_bytes(text.replace("dark", "light").encode())
+    cli("connect", "gemini", "--uninstall")
+    left = file.read_bytes().decode()
+    assert JsonFile(left).data == JsonFile(saved.replace("dark", "light")).data
+    assert all(comment in left for comment in ("// Chosen", '/* "quoted', "// theirs"))
+
+
+@pytest.mark.parametrize(
+    ("client", "path", "saved"),
+    [
+        ("codex", ".codex/config.toml", TOML),
+        ("codex", ".codex/config.toml", "\ufeff" + TOML.replace("\n", "\r\n").rstrip()),
+        ("codex", ".codex/config.toml", 'mcp_servers = { other = { command = "x" } }\n'),
+        ("codex", ".codex/config.toml", 'mcp_servers.other.command = "x"\nmodel = "o3"\n'),
+        ("claude-code", ".claude.json", '{"mcpServers":{},"numStartups":3}'),
+        ("cursor", ".cursor/hooks.json", '{ "version": 1, "hooks": { "stop": [] } }'),
+        ("cursor", ".cursor/mcp.json", "// Nothing yet."),
+    ],
+)
+def test_uninstall_gives_the_same_bytes_back(cli, written, client, path, saved):
+    file = written(path, saved)
+    cli("connect", client, "--install")
+    text = file.read_text("utf-8-sig")
+    if client == "codex":
+        config, before = tomllib.loads(text), tomllib.loads(saved.lstrip("\ufeff"))
+        assert config["mcp_servers"].pop("rlm-memory")["env"]["RLM_MEMBER"] == "backend-dev"
+        assert config == before
+    assert "rlm" in text
+    cli("connect", client, "--uninstall")
+    assert file.read_bytes() == saved.encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{\n  "a": 1\n  "b": 2\n}', "line 3"),
+        ("{}".encode("utf-16"), "UTF-16"),
+        ('{"hooks": []}', "hooks should be an object"),
+        ('{"hooks": {"Stop": {}}}', "hooks.Stop should be a list"),
+        ("[]", "the whole file"),
+    ],
+)
+def test_a_file_that_cant_be_parsed_stops_every_change(cli, written, user_folder, content, cause):
+    file = written(".claude/settings.json", content)
+    before = files_in(user_folder)
+    said = cli("connect", "claude-code", "--install", exit_code=1).stderr
+    assert str(file) in said
+    assert cause in said
+    assert files_in(user_folder) == before
+
+
+def test_installing_again_updates_in_place_and_keeps_the_users_own_settings(cli, written):
+    entry = {
+        "command": "old",
+        "timeout": 9,
+        "env": {"RLM_URL": "https://old/mcp", "RLM_TOKEN": "t", "A": "b"},
+    }
+    link = written(".gemini/settings.json", "")
+    link.unlink()
+    link.symlink_to(written("dotfiles.json", json.dumps({"mcpServers": {"rlm-memory": entry}})))
+    cli("connect", "gemini", "--install")
+    cli("connect", "gemini", "--install", "--url", "http://127.0.0.1:9/mcp")
+    config = json.loads(link.read_text())
+    server = config["mcpServers"]["rlm-memory"]
+    assert (server["timeout"], server["env"]["A"], "RLM_TOKEN" in server["env"]) == (9, "b", False)
+    ((hook,),) = (group["hooks"] for group in config["hooks"]["SessionStart"])
+    assert shlex.split(hook["command"])[-1] == "--env=RLM_URL=http://127.0.0.1:9/mcp"
+    assert link.is_symlink()
+
+
+def test_a_projects_files_hold_nothing_of_this_machine_or_member(cli, user_folder, tmp_path):
+    os.environ.update(
+        RLM_TOKEN="rlm_secret", PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    )
+    cli("connect", "claude-code", "--install", "--scope", "project", "--url", URL)
+    files = files_in(Path.cwd())
+    assert {file.name for file in files} == {".mcp.json", "settings.json"}
+    assert not any(
+        word.encode() in b"".join(files.values()) for word in (str(tmp_path), sys.prefix, "rlm_secret")
+    )
+    assert files_in(user_folder) == {}
+
+
+def test_windows_gets_commands_that_powershell_takes_and_the_packaged_apps_file(cli, monkeypatch, tmp_path):
+    (packaged := tmp_path / "Packages/Claude_abc/LocalCache/Roaming/Claude").mkdir(parents=True)
+    os.environ.update(LOCALAPPDATA=str(tmp_path), RLM_MEMBER="o'neill dev")
+    cli("connect", "codex", "--install")
+    monkeypatch.setattr("rlm_core.setup.client_config._program", lambda: [r"C:\Users\A B\rlm.exe"])
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert str(packaged) in cli("connect", "claude-desktop").stderr
+    (add,) = (line for line in cli("connect", "claude-code").stderr.splitlines() if "claude mcp" in line)
+    assert '"' not in add
+    assert add.endswith(r"'--env=RLM_MEMBER=o''neill dev' '--' 'C:\Users\A B\rlm.exe'")
+    cli("connect", "codex", "--install")
+    assert "\"& 'C:/Users/A B/rlm.exe' hook codex " in Path("~/.codex/hooks.json").expanduser().read_text()
+
+
+VALUES = st.recursive(
+    st.integers() | st.text('a"/*,]\\\n', max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text("ab,/", max_size=2), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=60, deadline=None)
+@given(
+    st.dictionaries(st.text("abc", max_size=1), VALUES, min_size=1),
+    st.sampled_from(["", " // c", " /*,*/"]),
+    st.booleans(),
+)
+def test_any_member_can_be_added_or_removed_among_comments(data, comment, indented):
+    text = json.dumps(data, indent=2 if indented else None).replace("\n", f"{comment}\n")
+    for key in data:
+        file = JsonFile(text)
+        file.set(["new", 0], data[key])
+        file.remove([key])
+        assert file.data == {name: value for name, value in data.items() if name != key} | {
+            "new": [data[key]]
+        }
