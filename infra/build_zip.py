@@ -34,8 +34,10 @@ def build(target: Path) -> None:
         f"--python={PYTHON}",
     ]
     install.append(f"--python-platform={_PLATFORM}")
+    # The pins are the whole list: they leave out what the function never imports, such as the hub's client.
+    install.append("--no-deps")
     _run(*install, "--require-hashes", "--only-binary=:all:", "--requirement=requirements/api.txt")
-    _run(*install, "--no-deps", "--reinstall-package=rlm-memory", ".")
+    _run(*install, "--reinstall-package=rlm-memory", ".")
     shutil.copytree(
         dev.ROOT / "functions", target / "functions", ignore=shutil.ignore_patterns("__pycache__")
     )
