@@ -40,6 +40,7 @@ def page():
         context = browser.new_context(reduced_motion="reduce")
         context.set_default_timeout(_PATIENCE_MS)
         context.clock.install()
+        context.grant_permissions(["clipboard-read", "clipboard-write"])
         yield context.new_page()
 
 
@@ -112,3 +113,8 @@ def index(teammate, project, tmp_path):
         teammate("rlm_index_codebase", project_name="shop", directory_path=str(tmp_path / "shop"))
 
     return write_and_scan
+
+
+@pytest.fixture
+def stored(teammate):
+    return lambda id: teammate("get_memory_detail", id=id)["memory"]

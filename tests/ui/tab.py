@@ -1,5 +1,6 @@
 """The web UI as a person uses it: by the names of its controls."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -16,6 +17,7 @@ class Tab:
         self.page = page
         self.main = page.locator("main:visible")
         self.dialog = page.get_by_role("dialog")
+        self.toast = page.locator(".toast")
         self.titles = self.main.locator(".row h3")
 
     def open(self, address=""):
@@ -32,6 +34,24 @@ class Tab:
 
     def shows(self, text):
         expect(self.main).to_contain_text(text)
+
+    def says(self, text):
+        expect(self.toast).to_contain_text(text)
+
+    def undo(self):
+        self.toast.get_by_role("button", name="Undo").click()
+        self.says("Undone.")
+
+    def objects_to(self, label, text):
+        """The error is under this field, which has the focus."""
+        control = self.page.locator("[aria-invalid]")
+        expect(control).to_have_accessible_name(label)
+        expect(control).to_be_focused()
+        expect(control).to_have_accessible_error_message(re.compile(text))
+
+    def count_on(self, tab_name):
+        tabs = self.page.get_by_role("navigation", name="Project")
+        return tabs.get_by_role("link", name=tab_name).locator(".total")
 
     def submit(self, verb, **fields):
         """Fill in the open dialog, and choose its button."""

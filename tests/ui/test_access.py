@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.ui.tab import in_one_browser
+from rlm_core.client.local import LocalBackend
+from tests.ui.tab import Tab, in_one_browser
 
 pytestmark = in_one_browser
 
@@ -24,7 +25,7 @@ def test_a_shared_address_opens_after_signing_in(tab, teammate, project, remembe
     tab.page.keyboard.press("/")
     tab.sign_in(f" {token} ")
     tab.shows("Refunds take a week")
-    expect(tab.main.locator("article").get_by_role("button")).to_have_text(["Edit", "Archive"])
+    expect(tab.main.locator("article").get_by_role("button")).to_have_text(["Edit", "Replace", "Archive"])
 
     tab.page.reload()
     tab.shows("Refunds take a week")
@@ -46,6 +47,7 @@ def test_a_reader_is_offered_no_way_to_edit(tab, teammate, project, remember, in
     memory = remember("Refunds take a week", "The bank is slow.", files=["src/refunds.py"])
     remember("Refunds take a week", "The bank is slow!")
     index({"src/refunds.py": "DAYS = 8\n"})
+    teammate("add_task", project_name="shop", title="Cap refunds", summary="Not begun.")
     tab.open()
     tab.sign_in(teammate("create_token", member="support", role="reader")["token"])
 
@@ -53,8 +55,9 @@ def test_a_reader_is_offered_no_way_to_edit(tab, teammate, project, remember, in
         project: "No summary yet",
         f"{project}/memories": "The bank is slow",
         f"{project}/memories/{memory}": "may be out of date",
+        f"{project}/tasks": "Cap refunds",
         f"{project}/files": "Memories about it",
-        f"{project}/review": "Near duplicates",
+        f"{project}/review": "Is this still true?",
         "tools/remember_fact": "needs the writer role",
     }.items():
         tab.open(address)
@@ -73,12 +76,15 @@ def test_an_admin_makes_and_revokes_tokens_and_a_revoked_one_is_signed_out(tab, 
     with tab.awaiting("create_token", lambda: tab.submit("Create", Member="support", Projects="shop")):
         tab.submit("Cancel")
         expect(tab.dialog).to_contain_text("can't be cancelled")
-    token = tab.dialog.locator("code").inner_text()
+    token = tab.dialog.locator("code").first.inner_text()
+    tab.page.keyboard.press("Escape")
+    expect(tab.dialog).to_contain_text("only copy")
     tab.finish("Done")
     expect(tab.main.get_by_role("row", name="support")).to_contain_text("shopin 30 days")
     assert token not in tab.page.content()
 
     tab.main.get_by_role("row", name="tech-lead").get_by_role("button", name="Revoke").click()
+    expect(tab.dialog).to_contain_text("You are signed in with this token")
     tab.finish("Revoke")
     tab.shows("revoked")
     tab.sign_in(token)
@@ -114,3 +120,49 @@ def test_what_was_typed_outlasts_the_token(tab, teammate, project):
     tab.sign_in(third["token"])
     tab.shows("No result yet")
     expect(tab.main.locator("[name=project_name]")).to_have_value("billing")
+
+
+@pytest.mark.slow
+def test_signing_out_reaches_other_tabs_and_a_newcomer_sees_nothing_of_the_last_member(
+    tab, teammate, project
+):
+    teammate("rlm_init", project_name="billing")
+    lead = teammate("create_token", member="tech-lead", role="admin")
+    limited = teammate("create_token", member="support", role="admin", projects=["billing"])["token"]
+    tab.open(f"{project}/memories")
+    tab.sign_in(lead["token"])
+    tab.button("New memory").click()
+    teammate("revoke_token", token_id=lead["id"])
+    tab.submit("Save", Title="Meant for shop", Summary="Not for support.")
+    tab.sign_in(limited)
+    expect(tab.page.get_by_role("link", name="Tokens")).to_be_visible()
+    expect(tab.page.get_by_role("link", name="Spending")).to_have_count(0)
+    expect(tab.dialog).to_have_count(0)
+    expect(tab.page.locator("body")).not_to_contain_text("shop")
+
+    with tab.page.context.new_page() as page:
+        other = Tab(page, tab.url)
+        other.open()
+        other.sign_in(limited)
+        other.shows("billing")
+        page.get_by_role("button", name="Sign out").click()
+        expect(tab.field("Token")).to_be_visible()
+
+
+@pytest.mark.slow
+def test_a_secret_is_replaced_and_the_tokens_that_a_stolen_one_made_are_revoked(tab, app, teammate):
+    stolen = teammate("create_token", member="contractor", role="admin")["token"]
+    LocalBackend(app, app.tokens.authenticate(stolen)).call("create_token", {"member": "unknown"})
+    tab.open("tokens")
+    tab.sign_in(teammate("create_token", member="tech-lead", role="admin")["token"])
+    row = tab.main.get_by_role("row", name="contractor")
+    row.get_by_role("button", name="New secret").click()
+    tab.submit("Replace")
+    assert app.tokens.authenticate(tab.dialog.locator("code").first.inner_text()).member == "contractor"
+    tab.finish("Done")
+
+    row.get_by_role("button", name="Revoke").click()
+    tab.submit("Revoke")
+    expect(tab.dialog).to_contain_text("unknown")
+    tab.finish("Revoke them")
+    expect(tab.main.get_by_role("row", name="unknown")).to_contain_text("Revoked")

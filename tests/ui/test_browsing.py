@@ -79,7 +79,7 @@ def test_html_is_shown_as_text_in_every_view_and_fits_a_phone(new_tab, teammate,
     teammate("rlm_store_context", context="text", name=HTML)
     tab = new_tab(width=360)
 
-    sections = ["", "/memories", f"/memories/{memory}", "/files", "/review"]
+    sections = ["", "/memories", f"/memories/{memory}", "/tasks", "/files", "/review"]
     for address in ["", *(project + section for section in sections), "search?q=onerror", "contexts"]:
         tab.open(address)
         expect(tab.main.locator(f".page[data-key='{address.partition('?')[0]}']")).to_contain_text(HTML)

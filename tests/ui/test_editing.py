@@ -7,24 +7,21 @@ from tests.ui.tab import in_one_browser
 pytestmark = in_one_browser
 
 
-@pytest.fixture
-def stored(teammate):
-    return lambda id: teammate("get_memory_detail", id=id)["memory"]
-
-
 def test_a_memory_is_written_edited_linked_and_taken_back_a_version(tab, project, remember, stored):
     other = remember("The ledger is append-only")
     tab.open(f"{project}/memories")
     tab.button("New memory").click()
     tab.finish("Save", Title="Refunds take a week", Summary="The bank is slow.")
-    tab.shows("Written by backend-dev")
+    tab.shows("Written by backend-dev, with the web UI")
     memory = tab.page.url.rpartition("/")[2]
 
     tab.button("Edit").click()
     tab.finish("Save", Summary="The bank is fast.", Details="Since March.", Files="src/refunds.py")
     tab.shows("Since March.")
     tab.button("Add a link").click()
-    tab.finish("Link", **{"The other memory": other})
+    tab.field("The other memory").fill(f"{tab.url}#/memories/{other}")
+    tab.dialog.get_by_role("radio", name="The ledger is append-only").check()
+    tab.finish("Link")
     tab.shows("The ledger is append-only")
 
     tab.follow("Version 1")
@@ -34,7 +31,7 @@ def test_a_memory_is_written_edited_linked_and_taken_back_a_version(tab, project
     restored = stored(memory)
     assert restored["summary"] == "The bank is slow."
     assert restored["content"] is None
-    assert "files" not in restored
+    assert restored["files"] == ["src/refunds.py"]
 
     tab.button("Remove the link to The ledger is append-only").click()
     tab.finish("Remove")
@@ -120,26 +117,6 @@ def test_the_summary_tree_nests_tasks_and_links_digests_to_their_sources(tab, te
     expect(tab.page).to_have_title("Refunds need a ledger row · shop · rlm-memory")
 
 
-def test_review_settles_stale_memories_and_near_duplicates(tab, project, remember, index, stored):
-    index({"src/refunds.py": "DAYS = 7\n"})
-    remember("Refunds take a week", "The bank is slow.", files=["src/refunds.py"])
-    index({"src/refunds.py": "DAYS = 7  # working days\n"})
-    older = remember("Run the tests with tox", "It covers every supported Python.")
-    newer = remember("Run the tests with tox", "It covers every supported Python!")
-
-    tab.open(f"{project}/review")
-    tab.shows("src/refunds.py has changed")
-    tab.button("Still true").click()
-    tab.shows("Nothing is stale")
-    tab.main.locator(".row", has_text="Python.").get_by_role("button").hover()
-    # The end of a double click that began on a row which has since gone.
-    tab.page.mouse.down(click_count=2)
-    tab.page.mouse.up(click_count=2)
-    tab.main.locator(".row", has_text="Python!").get_by_role("button", name="Keep this one").click()
-    tab.shows("No two say the same thing")
-    assert stored(older)["superseded_by"] == newer
-
-
 def test_the_file_map_is_filtered_corrected_and_pruned(tab, teammate, project, index):
     files = {"src/refunds.py": "def refund(): ...\n", "tests/test_refunds.py": "def test_it(): ...\n"}
     index(files)
@@ -160,7 +137,7 @@ def test_the_file_map_is_filtered_corrected_and_pruned(tab, teammate, project, i
     expect(tab.main.get_by_text("Capped at 500.").last).to_be_visible()
     tab.button("Edit").click()
     tab.submit("Save", Description="Pays people back.", Path=".")
-    expect(tab.dialog.get_by_role("alert")).to_contain_text("path is empty")
+    tab.objects_to("Path", "path is empty")
     tab.finish("Save", Path="src/payouts.py")
     expect(paths).to_have_text(["src/payouts.py", "tests/test_refunds.py"])
     tab.shows("Pays people back.")

@@ -31,13 +31,18 @@ def test_the_tester_sends_typed_arguments_and_shows_what_an_agent_gets(tab, team
 
     tab.open("tools/rlm_create_memory")
     run(project_name="shoe", user_prompt="Cap refunds", changes_summary="Capped.", file_descriptions="[{")
-    tab.shows("file_descriptions isn't valid JSON")
+    tab.objects_to("file_descriptions", "isn't valid JSON")
     run(file_descriptions='[{"path": "a.py", "description": "Refunds"}]')
-    tab.shows("not_found")
+    expect(tab.main.get_by_text("Failed")).to_be_in_viewport()
     run(project_name="shop", files_modified="a.py\nb.py\n")
     tab.shows("files_updated_in_map")
     [memory] = teammate("list_memories", project_name="shop")["memories"]
     assert memory["files"] == ["a.py", "b.py"]
+
+    tab.open("tools/rlm_manage_sitemap")
+    run(project_name="shop", operations='[{"action": "delete", "file_path": "nowhere.py"}]')
+    tab.finish("Run")
+    expect(tab.main.locator(".badge")).to_have_text("Failed")
 
     tab.open("tools/forget_memory")
     tab.main.locator("[name=purge]").select_option("true")
@@ -86,6 +91,7 @@ def test_a_deep_query_is_watched_live_and_shows_in_spending(slow_call, new_tab, 
 
     tab.follow("Spending")
     expect(tab.main.get_by_role("row", name="tech-lead").locator("[data-name=Calls]")).to_have_text("4")
+    expect(tab.main.get_by_role("row", name="Deep queries").locator("[data-name=Calls]")).to_have_text("4")
     tab.follow("Contexts")
     tab.button("Delete").click()
     tab.finish("Delete")
@@ -98,5 +104,27 @@ def test_a_running_query_can_be_stopped(slow_call, tab, teammate):
     tab.follow("What failed?")
     tab.button("Stop").click()
     tab.finish("Stop")
+    tab.says("Stopped.")
     tab.shows("Cancelled")
     expect(tab.main.get_by_role("img", name="Running")).to_have_count(0)
+
+
+@pytest.mark.slow
+def test_a_query_names_its_text_and_one_that_has_ended_is_not_called_stopped(slow_call, tab, teammate):
+    teammate("rlm_store_context", context="yesterday", name="build.log")
+    handle = teammate("rlm_store_context", context="second", name="build.log")["handle"]
+    question = "What failed? " + "Say why. " * 40 + "And who should fix it?"
+    tab.open("queries")
+    tab.button("New query").click()
+    choices = tab.field("About").locator("option")
+    expect(choices).to_have_count(2)
+    assert len(set(choices.all_inner_texts())) == 2
+    tab.field("About").select_option(f"handle {handle}")
+    tab.finish("Ask", Question=question)
+    tab.shows(question)
+
+    tab.button("Stop").click()
+    slow_call.set()
+    expect(tab.page.locator(".answer .lead")).to_have_text("Then the cache.")
+    tab.finish("Stop")
+    tab.says("nothing was stopped")

@@ -1,12 +1,15 @@
 import { session } from "./session.js";
 
-// The server answers within 25 seconds.
+// The server answers within 25 seconds, once the request has reached it.
 const TIMEOUT_MS = 40_000;
+const SLOW_LINK_BYTES_PER_MS = 20;
+const TOOL_OR_ARGUMENT = /\b[a-z]+_[a-z_]+\b/;
 
 export class ApiError extends Error {
-  constructor(code, message) {
+  /** `argument` names the form control at fault. */
+  constructor(code, message, argument) {
     super(message);
-    this.code = code;
+    Object.assign(this, { code, argument });
   }
 }
 
@@ -22,7 +25,18 @@ export async function callTool(name, args) {
   return result;
 }
 
+/** For an operation that may hand back a job which is still at work. */
+export async function callAndWait(operation, args) {
+  let reply = await call(operation, args);
+  while (isRunning(reply)) reply = await call("rlm_job", { job_id: reply.job_id });
+  if (reply.status === "cancelled") throw new ApiError("cancelled", "Someone stopped it before it finished.");
+  return reply;
+}
+
+export const isRunning = (job) => ["queued", "running"].includes(job.status);
+
 const lists = new Map();
+addEventListener("newcomer", () => lists.clear());
 
 /** Like `call`, but a list that is as it was last time isn't sent again. */
 export async function callIfChanged(operation, args = {}) {
@@ -32,16 +46,16 @@ export async function callIfChanged(operation, args = {}) {
   return reply.result ?? last.result;
 }
 
-async function post(path, body, token) {
-  const headers = { "Content-Type": "application/json", Accept: "application/json, text/event-stream" };
-  if (token) headers.Authorization = `Bearer ${token}`;
-  const request = {
-    method: "POST",
-    headers,
-    body: JSON.stringify(body),
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+async function post(path, args, token) {
+  const headers = {
+    "Content-Type": "application/json",
+    Accept: "application/json, text/event-stream",
+    "Rlm-Client": "the web UI",
   };
-  const response = await fetch(path, request).catch(() => {
+  if (token) headers.Authorization = `Bearer ${token}`;
+  const body = JSON.stringify(args);
+  const signal = AbortSignal.timeout(TIMEOUT_MS + Math.round(body.length / SLOW_LINK_BYTES_PER_MS));
+  const response = await fetch(path, { method: "POST", headers, body, signal }).catch(() => {
     throw new ApiError(
       "unavailable",
       "The server can't be reached. Check that it is running, and your connection.",
@@ -49,8 +63,24 @@ async function post(path, body, token) {
   });
   const reply = await response.json().catch(() => null);
   if (response.ok && reply) return reply;
+  if (response.status === 413 && !reply?.argument) throw tooLarge(reply);
   // What stands in front of the server, such as a gateway, has errors of its own shape.
   if (!reply?.code)
     throw new ApiError("unavailable", `The server answered ${response.status}. Try again shortly.`);
-  throw new ApiError(reply.code, reply.error);
+  throw refusal(reply);
+}
+
+function tooLarge(reply) {
+  if (reply?.code) return refusal(reply);
+  return new ApiError(
+    "limit_exceeded",
+    "This is too large for one request, so sending it again won't help. Upload a large text under Contexts. " +
+      "If that fails too, a proxy in front of the server must allow 4 MB.",
+  );
+}
+
+/** Advice that is worded for an agent, such as which tool to call, is left out. */
+export function refusal({ code, error, problem = error, advice = "", cli_advice: forShells, argument }) {
+  const isForPeople = !forShells && !TOOL_OR_ARGUMENT.test(advice);
+  return new ApiError(code, isForPeople ? `${problem} ${advice}`.trim() : problem, argument);
 }

@@ -1,18 +1,18 @@
 // Dialogs live outside the page, so no refresh touches them.
 import { h, patch } from "./dom.js";
-import { differing, valuesOf } from "./fields.js";
+import { clearFieldError, differing, showBesideField, valuesOf } from "./fields.js";
 import { button, isBusy, notice, whileBusy } from "./widgets.js";
 
 /**
- * Resolves to true once `submit(values, form)` has succeeded, or to false if cancelled.
+ * Resolves to what `submit(values, form)` gave (or true) once it has succeeded, or to false if cancelled.
  * If it throws, the dialog stays as typed and shows the error's message, and its `details` if it has any.
+ * With `abort`, Cancel can interrupt `submit`. With `keepOpen`, a message, only the buttons close it.
  */
-export function openDialog({ title, body, verb, submit, danger = false, wide = false, cancel = "Cancel" }) {
+export function openDialog({ title, body, verb, submit, cancel = "Cancel", abort, keepOpen, danger, wide }) {
+  let result = false;
   const problem = h(".problem", { role: "alert" });
   const confirm = verb && h(`button.button.${danger ? "danger" : "primary"}`, verb);
-  const dismiss = button(cancel, () => (isBusy(confirm) ? askToWait() : dialog.close()), "", {
-    autofocus: danger,
-  });
+  const dismiss = button(cancel, onCancel, "", { autofocus: danger });
   const form = h(
     "form",
     { onsubmit },
@@ -22,23 +22,40 @@ export function openDialog({ title, body, verb, submit, danger = false, wide = f
   );
   const dialog = h(`dialog${wide ? ".wide" : ""}`, { "aria-labelledby": "dialog-title", onkeydown }, form);
   const untouched = valuesOf(form);
-  const isUnfinished = () => isBusy(confirm) || differing(untouched, valuesOf(form)).length > 0;
-  const warnOfLeaving = (event) => isUnfinished() && event.preventDefault();
-  const askToWait = () => complain("warn", "This has been sent, so it can't be cancelled. Wait a moment.");
+  const warnOfLeaving = (event) => reasonToStay() && event.preventDefault();
+
+  function reasonToStay() {
+    if (isBusy(confirm))
+      return abort
+        ? "Choose Cancel to stop it."
+        : "This has been sent, so it can't be cancelled. Wait a moment.";
+    const isEdited = differing(untouched, valuesOf(form)).length > 0;
+    return keepOpen ?? (isEdited && "You have unsaved changes. Choose Cancel to discard them.");
+  }
 
   function complain(tone, message, details) {
     patch(problem, notice(tone, message), details);
     problem.scrollIntoView({ block: "nearest" });
   }
 
+  function onCancel() {
+    if (!isBusy(confirm)) dialog.close();
+    else if (!abort) complain("warn", reasonToStay());
+    else abort();
+  }
+
   function onsubmit(event) {
     event.preventDefault();
     whileBusy(confirm, async () => {
-      await submit(valuesOf(form), form);
-      dialog.close("done");
-    }).catch(({ code, message, details }) => {
+      clearFieldError(form);
+      patch(problem);
+      result = (await submit(valuesOf(form), form)) ?? true;
+      dialog.close();
+    }).catch((error) => {
+      const { code, message, details } = error;
       if (code === "unauthenticated") complain("warn", `You had been signed out. Choose ${verb} again.`);
-      else complain(code === "conflict" ? "warn" : "bad", message, details);
+      else if (!showBesideField(form, error))
+        complain(code === "conflict" ? "warn" : "bad", message, details);
     });
   }
 
@@ -50,10 +67,9 @@ export function openDialog({ title, body, verb, submit, danger = false, wide = f
   }
 
   function stayIfUnfinished(event) {
-    if (!isUnfinished()) return;
+    if (!reasonToStay()) return;
     event.preventDefault();
-    if (isBusy(confirm)) askToWait();
-    else complain("warn", "You have unsaved changes. Choose Cancel to discard them.");
+    complain("warn", reasonToStay());
   }
 
   // As from a phone's back gesture.
@@ -66,23 +82,36 @@ export function openDialog({ title, body, verb, submit, danger = false, wide = f
       if (dialog.hidden) return;
       removeEventListener("beforeunload", warnOfLeaving);
       dialog.remove();
-      resolve(dialog.returnValue === "done");
+      // What opened it may have left the page meanwhile.
+      if (document.activeElement === document.body)
+        document.querySelector("main")?.focus({ preventScroll: true });
+      resolve(result);
     });
   });
 }
 
-/** Hides the open dialogs as they are, and returns a function that brings them back. */
+/** Closes the open dialog, unless it has a reason to stay, which it then shows. Returns whether none is left. */
+export function closeDialogs() {
+  const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
+  if (!dialog) return true;
+  if (!dialog.dispatchEvent(new Event("cancel", { cancelable: true }))) return false;
+  dialog.close();
+  return closeDialogs();
+}
+
+/** Hides the open dialogs as they are, and returns a function that brings them back, or discards them. */
 export function setDialogsAside() {
   const dialogs = document.querySelectorAll("dialog[open]");
   for (const dialog of dialogs) {
     dialog.hidden = true;
     dialog.close();
   }
-  return () => {
+  return ({ discard }) => {
     for (const dialog of dialogs) {
       dialog.hidden = false;
       dialog.showModal();
-      dialog.querySelector(".problem").scrollIntoView({ block: "nearest" });
+      if (discard) dialog.close();
+      else dialog.querySelector(".problem").scrollIntoView({ block: "nearest" });
     }
   };
 }

@@ -1,6 +1,7 @@
 // The only code that makes elements. A string can become a text node or an inert attribute, and nothing else.
 
 const EVENTS = ["onclick", "oninput", "onchange", "onsubmit", "onkeydown"];
+const STOPS = "a[href], button, summary, [tabindex]";
 
 /** h("a.button", { href }, "text", [more, children]). Children that are null, false or "" are left out. */
 export function h(selector, ...children) {
@@ -16,7 +17,8 @@ export function h(selector, ...children) {
 function set(element, name, value) {
   if (value == null || value === false) return;
   if (EVENTS.includes(name)) element[name] = value;
-  else if (name === "href" && !value.startsWith("#")) throw new Error("Links stay within the page.");
+  else if (name === "href" && !/^(#|https:\/\/)/.test(value))
+    throw new Error("Links stay in the page, or use HTTPS.");
   else if (name === "key") element.dataset.key = value;
   else element.setAttribute(name, value === true ? "" : value);
 }
@@ -31,9 +33,26 @@ function nodes(children) {
 /** Make `parent` show these children, keeping the nodes that it has, with their focus and typed values. */
 export function patch(parent, ...children) {
   const focused = document.activeElement;
+  const trail = parent.contains(focused) ? placesOf(focused) : [];
   patchChildren(parent, nodes(children));
   // Moving a node blurs it.
-  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  const target = focused?.isConnected ? focused : successor(trail);
+  if (target !== document.activeElement) target?.focus({ preventScroll: true });
+}
+
+function placesOf(node) {
+  const holder = node.parentElement;
+  return holder ? [{ holder, index: [...holder.children].indexOf(node) }, ...placesOf(holder)] : [];
+}
+
+/** What has taken the place of a control that is gone, such as the next row, or else what is nearest. */
+function successor(trail) {
+  for (const { holder, index } of trail.filter(({ holder }) => holder.isConnected)) {
+    if (holder.matches("main")) return holder;
+    const next = holder.children[index] ?? holder.lastElementChild;
+    const found = next?.matches(STOPS) ? next : (next?.querySelector(STOPS) ?? holder.querySelector(STOPS));
+    if (found?.checkVisibility()) return found;
+  }
 }
 
 function patchChildren(parent, wanted) {

@@ -15,11 +15,13 @@ export function filterBar(...controls) {
 
 function oninput({ currentTarget: form, target }) {
   clearTimeout(typing);
+  // As is a date that is half typed.
+  if (!target.validity.valid) return;
   const { path, params } = currentAddress();
   if (target.type !== "search") return refine(valuesOf(form));
   // One search is one step for the back button, however many letters it took.
   const apply = () =>
-    currentAddress().path === path && refine(valuesOf(form), { replace: Boolean(params.q) });
+    currentAddress().path === path && refine(valuesOf(form), { replace: Boolean(params[target.name]) });
   typing = setTimeout(apply, TYPING_MS);
 }
 
@@ -50,33 +52,20 @@ export function choice(params, name, description, options) {
   return select(name, [...options, ...unlisted], chosen, { "aria-label": description });
 }
 
-/** Filters that were set by following a link. `names` gives each parameter's label. */
-export function appliedFilters(params, names) {
-  const pill = ([name, text]) =>
-    h(
-      "a.pill",
-      { key: name, href: withParams({ [name]: null }), title: "Remove this filter" },
-      h("span", `${text}: ${params[name]}`),
-      icon("close"),
-    );
-  const applied = Object.entries(names).filter(([name]) => params[name]);
-  return applied.length > 0 && h(".applied", applied.map(pill));
-}
-
 function pageNumber(params) {
   return /^[1-9]\d{0,6}$/.test(params.page) ? Number(params.page) : 1;
 }
 
-export function pageArguments(params) {
-  return { offset: (pageNumber(params) - 1) * PAGE_SIZE, limit: PAGE_SIZE };
+export function pageArguments(params, size = PAGE_SIZE) {
+  return { offset: (pageNumber(params) - 1) * size, limit: size };
 }
 
-export function pager(params, total) {
+export function pager(params, total, size = PAGE_SIZE) {
   const page = pageNumber(params);
-  const last = Math.ceil(total / PAGE_SIZE);
+  const last = Math.ceil(total / size);
   if (page === 1 && last === 1) return null;
   const to = (target) => target >= 1 && target <= last && withParams({ page: target > 1 && target });
-  const range = `${number((page - 1) * PAGE_SIZE + 1)}–${number(Math.min(page * PAGE_SIZE, total))}`;
+  const range = `${number((page - 1) * size + 1)}–${number(Math.min(page * size, total))}`;
   const place = page > last ? "This page is past the end." : `${range} of ${number(total)}`;
   const links = [pageLink("Previous", to(Math.min(page - 1, last))), pageLink("Next", to(page + 1))];
   return h(

@@ -3,6 +3,7 @@ import { h } from "./dom.js";
 const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const DAY = new Intl.DateTimeFormat("en", { dateStyle: "medium" });
 const MOMENT = new Intl.DateTimeFormat("en", { dateStyle: "full", timeStyle: "long" });
+const MINUTE = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const UNITS = { day: 86_400, hour: 3600, minute: 60 };
 
@@ -10,6 +11,7 @@ export const number = (value) => value.toLocaleString("en");
 export const compact = (value) => COMPACT.format(value);
 export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
 export const label = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const named = (title) => `“${title.length > 60 ? `${title.slice(0, 59).toWellFormed()}…` : title}”`;
 export const lines = (text) =>
   text
     .split("\n")
@@ -20,6 +22,13 @@ export function dollars(value) {
   if (value == null) return "unpriced";
   return value > 0 && value < 0.0001 ? "<$0.0001" : `$${value.toFixed(value > 0 && value < 0.1 ? 4 : 2)}`;
 }
+
+export function bytes(value) {
+  const power = Math.min(Math.floor(Math.log10(value || 1) / 3), 3);
+  return `${Number((value / 1000 ** power).toFixed(1))} ${["bytes", "kB", "MB", "GB"][power]}`;
+}
+
+export const moment = (timestamp) => MINUTE.format(new Date(timestamp));
 
 export function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;

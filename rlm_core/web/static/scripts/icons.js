@@ -19,6 +19,7 @@ const PATHS = {
   add: "M12 5v14M5 12h14",
   close: "M7 7l10 10M17 7 7 17",
   copy: "M9 9h11v11H9zM5.5 15H4V4h11v1.5",
+  branch: "M7 4v16M7 15c0-4 10-1 10-7M14.5 5.5a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0-5 0",
   back: "M14 6l-6 6 6 6",
   done: `${RING}M8.5 12.5l2.5 2.5 4.5-5.5`,
   warning: `${RING}M12 7.5v5.5M12 16.3v.2`,

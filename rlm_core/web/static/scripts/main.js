@@ -1,7 +1,9 @@
 // Ties the browser's events to the screen.
 import { projectAddress } from "./address.js";
+import { closeDialogs } from "./dialog.js";
 import { currentRoute } from "./routes.js";
 import { open, poll, signInAgain } from "./screen.js";
+import { runShortcut } from "./shortcuts.js";
 import { showMenu } from "./shell.js";
 import { isSigningIn } from "./sign-in.js";
 import { restoreTheme } from "./theme.js";
@@ -19,6 +21,8 @@ function entry() {
 }
 
 async function arrive(event) {
+  // The dialog belongs to the page that was left, so one that won't close keeps that page too.
+  if (event && !closeDialogs()) return history.pushState(null, "", event.oldURL);
   const top = scrolls.get(entry()) ?? 0;
   const focusedBefore = document.activeElement;
   hasFiltered = false;
@@ -43,11 +47,11 @@ function startSearch(text) {
   box.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
-function searchByKeyboard(event) {
+function onkeydown(event) {
   if (event.ctrlKey || event.metaKey || isSigningIn()) return;
   if (event.target.closest("input:not([type=radio], [type=checkbox]), textarea, select, dialog")) return;
   if (wantedSearch && !searchInput()) return typeAhead(event.key);
-  if (event.key !== "/") return;
+  if (event.key !== "/") return runShortcut(event);
   event.preventDefault();
   if (searchInput()) return searchInput().select();
   const [, { project }] = currentRoute();
@@ -72,7 +76,7 @@ addEventListener("scroll", () => scrolls.set(entry(), scrollY), { passive: true 
 addEventListener("hashchange", arrive);
 addEventListener("refine", () => open(...currentRoute()));
 addEventListener("refused", ({ detail }) => signInAgain(detail));
-addEventListener("keydown", searchByKeyboard);
+addEventListener("keydown", onkeydown);
 addEventListener("input", ({ target }) => (hasFiltered ||= Boolean(target.closest(".filters"))));
 addEventListener("click", ignoreDoubleClick, { capture: true });
 addEventListener("online", poll);

@@ -12,6 +12,7 @@ import { reviewPage } from "./pages/review.js";
 import { searchPage } from "./pages/search.js";
 import { setupPage } from "./pages/setup.js";
 import { spendingPage } from "./pages/spending.js";
+import { tasksPage } from "./pages/tasks.js";
 import { tokensPage } from "./pages/tokens.js";
 import { toolsPage } from "./pages/tools.js";
 
@@ -21,6 +22,7 @@ const PAGES = {
   "projects/:project": overviewPage,
   "projects/:project/memories": memoriesPage,
   "projects/:project/memories/:id": memoryPage,
+  "projects/:project/tasks": tasksPage,
   "projects/:project/files": filesPage,
   "projects/:project/review": reviewPage,
   "memories/:id": memoryPage,

@@ -29,7 +29,14 @@ export async function open(page, route) {
   const isSamePlace = last?.route.path === route.path;
   // If a search fails, the last results stay, and with them the box that is being typed in.
   const fallback = isSamePlace ? (last.data ?? last.fallback) : undefined;
-  const mine = (visit = { page, route, project, fallback, loads: 0 });
+  const mine = (visit = {
+    page,
+    route,
+    project,
+    fallback,
+    loads: 0,
+    undoable: isSamePlace ? last.undoable : [],
+  });
   const waiting = setTimeout(() => {
     if (mine !== visit) return;
     if (isSamePlace) document.querySelector(".page")?.setAttribute("aria-busy", "true");
@@ -40,10 +47,31 @@ export async function open(page, route) {
   return mine === visit;
 }
 
-/** Show what the user has just changed. */
-export async function changed(message) {
+addEventListener("newcomer", () =>
+  Object.assign(visit, { project: undefined, data: null, fallback: null, undoable: [] }),
+);
+
+/** Show what the user has just changed. `undo` takes it back. */
+export async function changed(message, undo) {
   await update(visit, { force: true });
-  if (message) toast(message);
+  const step = undo && { message, undo };
+  if (step) visit.undoable.push(step);
+  if (step) draw();
+  if (message) toast(message, { action: step && undoButton(step, ".small") });
+}
+
+export const openProject = () => visit.project;
+
+/** The last change made on this page that can still be taken back. */
+export const lastUndoable = () => visit.undoable.findLast((step) => !step.isUndone);
+
+export function undoButton(step, kind, attributes) {
+  async function takeBack() {
+    await step.undo();
+    step.isUndone = true;
+    await changed("Undone.");
+  }
+  return button("Undo", takeBack, kind, attributes);
 }
 
 export async function signInAgain(refusal) {
@@ -87,7 +115,7 @@ async function fetchFor({ page, route, project, data }, force) {
   const named = { project_name: route.project };
   const { seq, changed: collections } = await call("get_changes", { ...named, after: project?.seq });
   const touched = force || !data || (collections?.some((name) => page.watches.includes(name)) ?? true);
-  const describing = seq === project?.seq ? project : call("get_project", named);
+  const describing = seq === project?.seq ? project : call("get_project_tabs", named);
   try {
     const [about, loaded] = await Promise.all([describing, touched ? page.load(route, data) : data]);
     return { project: { ...about, seq }, data: loaded };
@@ -103,9 +131,17 @@ async function fetchFor({ page, route, project, data }, force) {
 export function draw() {
   const { page, route, project, error } = visit;
   const data = visit.data ?? visit.fallback;
-  const usable = data && !(error?.code in LASTING_ERRORS);
+  // The box in which a refused filter was typed has to stay.
+  const isBadFilter = error?.code === "invalid_input";
+  const usable = data && (isBadFilter || !(error?.code in LASTING_ERRORS));
   const content = usable ? page.render(data, route) : error ? failure(error, project) : placeholder();
-  const outage = usable && error && notice("warn", `This page may be out of date. ${error.message}`);
+  const outage =
+    usable &&
+    error &&
+    notice(
+      "warn",
+      `${isBadFilter ? "That filter wasn't applied." : "This page may be out of date."} ${error.message}`,
+    );
   patch(
     document.querySelector("#app"),
     shell(route, outage, project && projectHeader(route, project), h(".page", { key: route.path }, content)),

@@ -3,12 +3,11 @@ import { address, projectAddress } from "./address.js";
 import { h } from "./dom.js";
 import { label, number, time } from "./format.js";
 import { icon } from "./icons.js";
-import { can, keepToken, session } from "./session.js";
+import { can, seesAllProjects, session, signOut } from "./session.js";
 import { themeSwitch } from "./theme.js";
 import { button, iconButton, meta } from "./widgets.js";
 
 const SECTIONS = ["projects", "search", "queries", "contexts", "tools", "setup"];
-const ADMIN_SECTIONS = ["tokens", "spending"];
 
 export function shell(route, ...content) {
   const skip = (event) => {
@@ -49,7 +48,7 @@ function sidebar(route) {
         "nav",
         { "aria-label": "Main" },
         SECTIONS.map(link),
-        can("admin") && [h("p.eyebrow", "Admin"), ADMIN_SECTIONS.map(link)],
+        can("admin") && [h("p.eyebrow", "Admin"), link("tokens"), seesAllProjects() && link("spending")],
       ),
       session.server && footer(session.server),
     ),
@@ -69,16 +68,12 @@ function closeAfterChoice({ target }) {
 }
 
 function footer({ model, caller }) {
-  const signOut = () => {
-    keepToken(null);
-    location.reload();
-  };
   return h(
     ".account",
     h(
       "a.model",
-      { href: "#/setup", title: model ?? "No model is set", "data-set": Boolean(model) },
-      h("span", model ?? "No model: keywords only"),
+      { href: "#/setup", title: model ?? "No model is set" },
+      h("span", model ?? "No model for deep queries"),
     ),
     h(".member", h("div", h("strong", caller.member), h("span", label(caller.role))), themeSwitch()),
     session.token && button("Sign out", signOut, ".small"),
@@ -94,7 +89,7 @@ export function projectHeader(route, project) {
         "aria-current": section === route.segments[2] && "page",
       },
       text,
-      total > 0 && h("span.total", number(total)),
+      total > 0 && h(`span.total${section === "review" ? ".waiting" : ""}`, number(total)),
     );
   return h(
     "header.project",
@@ -105,8 +100,9 @@ export function projectHeader(route, project) {
       { "aria-label": "Project" },
       tab(undefined, "Overview"),
       tab("memories", "Memories", project.memory_count),
+      tab("tasks", "Tasks", project.task_count),
       tab("files", "Files", project.file_count),
-      tab("review", "Review"),
+      tab("review", "Review", project.review_count),
     ),
   );
 }

@@ -19,6 +19,7 @@ export function signIn(refusal) {
 async function ask(refusal) {
   const [app, gate] = ["#app", "#gate"].map((id) => document.querySelector(id));
   const reason = session.token && refusal.message;
+  const before = session.server?.caller;
   keepToken(null);
   document.title = "Sign in · rlm-memory";
   const bringBackDialogs = setDialogsAside();
@@ -28,8 +29,16 @@ async function ask(refusal) {
     gate.querySelector("input").focus();
   });
   gate.replaceChildren();
+  const now = session.server.caller;
+  const isNewcomer =
+    before && (before.member !== now.member || String(before.projects) !== String(now.projects));
+  if (isNewcomer) {
+    // Nothing that the last member saw or typed is for this one.
+    for (const part of [app, document.querySelector("#toasts")]) part.replaceChildren();
+    dispatchEvent(new Event("newcomer"));
+  }
   [app.hidden, gate.hidden] = [false, true];
-  bringBackDialogs();
+  bringBackDialogs({ discard: isNewcomer });
 }
 
 function signInForm(reason, accepted) {

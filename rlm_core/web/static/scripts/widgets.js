@@ -1,26 +1,30 @@
 // Small parts that several pages use.
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { inline, label } from "./format.js";
+import { inline, label, prose } from "./format.js";
 import { session } from "./session.js";
 
 const TOAST_MS = 5000;
 const TONES = {
-  good: ["done", "active"],
-  busy: ["open", "running", "queued"],
+  good: ["done", "active", "working", "ready"],
+  busy: ["open", "running", "queued", "downloading"],
   warn: ["stale", "blocked", "partial"],
   bad: ["failed"],
+  violet: ["personal"],
 };
 const working = new WeakSet();
 
-export function toast(message, kind = "done") {
-  const note = h(".toast", { "data-kind": kind }, icon(kind), h("span", message));
+/** One with an `action`, such as a button to undo, stays for longer. */
+export function toast(message, { kind = "done", action } = {}) {
+  const note = h(".toast", { "data-kind": kind }, icon(kind), h("span", inline(message)), action);
   const toasts = document.querySelector("#toasts");
   // Showing it afresh puts it above any open dialog.
   toasts.hidePopover();
   toasts.showPopover();
+  if (toasts.contains(document.activeElement)) document.querySelector("main").focus({ preventScroll: true });
   toasts.replaceChildren(note);
-  setTimeout(() => note.remove(), kind === "done" ? TOAST_MS : 2 * TOAST_MS);
+  const expire = () => (note.matches(":hover, :focus-within") ? setTimeout(expire, TOAST_MS) : note.remove());
+  setTimeout(expire, kind === "done" && !action ? TOAST_MS : 3 * TOAST_MS);
 }
 
 export const isBusy = (control) => working.has(control);
@@ -45,7 +49,7 @@ export async function whileBusy(control, action) {
 
 export function button(content, action, kind = "", attributes = {}) {
   const onclick = (event) =>
-    whileBusy(event.currentTarget, action).catch((error) => toast(error.message, "warning"));
+    whileBusy(event.currentTarget, action).catch((error) => toast(error.message, { kind: "warning" }));
   // The key stops a refresh from turning the button under someone's finger into another one.
   const key = typeof content === "string" ? content : null;
   return h(`button.button${kind}`, { type: "button", onclick, key, ...attributes }, content);
@@ -67,8 +71,9 @@ export function copyButton(text, what) {
   });
 }
 
-export function command(text, what = "the command") {
-  return h(".command", h("code", text), copyButton(text, what));
+/** `copied` is what goes to the clipboard, if that has a secret which the screen shouldn't show. */
+export function command(text, what = "the command", copied = text) {
+  return h(".command", h("code", text), copyButton(copied, what));
 }
 
 export function codeBlock(text, kind = "") {
@@ -92,6 +97,10 @@ export function section(title, about, ...content) {
   return h("section.section", { key: title }, h("h2", title), about && h("p.about", inline(about)), content);
 }
 
+export function outsideLink(url, content) {
+  return h("a.outside", { href: url, target: "_blank", rel: "noopener noreferrer" }, content);
+}
+
 export function backLink(href, text) {
   return h("a.back", { href }, icon("back"), text);
 }
@@ -101,7 +110,13 @@ export function empty(symbol, title, advice, ...extras) {
 }
 
 export function notice(tone, message, ...actions) {
-  return h(".notice", { "data-tone": tone }, icon("warning"), h("p", message), h(".actions", actions));
+  return h(
+    ".notice",
+    { "data-tone": tone },
+    icon("warning"),
+    h("p", inline(message)),
+    h(".actions", actions),
+  );
 }
 
 /** Short facts on one line. */
@@ -148,4 +163,12 @@ export function table(columns, rows, keyOf) {
     ),
   );
   return h(".card.sheet", h("table", h("thead", h("tr", columns.map(head))), h("tbody", body)));
+}
+
+/** A long text, with what it has between lines of ``` set as code. */
+export function withCodeBlocks(content) {
+  const parts = content.replaceAll("\r\n", "\n").split(/^```.*\n([^]*?)\n```$/m);
+  return parts.map((part, index) =>
+    index % 2 ? codeBlock(part) : part.trim() && prose(part.replace(/^\n+|\n+$/g, "")),
+  );
 }

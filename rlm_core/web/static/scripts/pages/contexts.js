@@ -2,10 +2,13 @@ import { call, callIfChanged } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { olderPager } from "../filters.js";
-import { compact, time } from "../format.js";
+import { bytes, compact, time } from "../format.js";
+import { icon } from "../icons.js";
+import { mayAsk, newQuery } from "../parts/new-query.js";
+import { uploadText } from "../parts/upload.js";
 import { REFRESH_MS, changed } from "../screen.js";
 import { can, session } from "../session.js";
-import { button, command, copyButton, empty, heading, table } from "../widgets.js";
+import { button, command, copyButton, empty, heading, meta, table } from "../widgets.js";
 
 const COLUMNS = [
   {
@@ -17,10 +20,16 @@ const COLUMNS = [
   },
   { name: "Owner", cell: (context) => context.owner },
   { name: "Characters", numeric: true, cell: (context) => compact(context.chars) },
+  { name: "Stored", numeric: true, cell: (context) => time(context.created_at) },
   { name: "Expires", numeric: true, cell: (context) => time(context.expires_at) },
   {
     numeric: true,
-    cell: (context) => mayDelete(context) && button("Delete", () => remove(context), ".small.destructive"),
+    cell: (context) =>
+      h(
+        ".actions",
+        mayAsk() && button("Ask", () => newQuery(context), ".small"),
+        mayDelete(context) && button("Delete", () => remove(context), ".small.destructive"),
+      ),
   },
 ];
 
@@ -29,7 +38,11 @@ export const contextsPage = {
   load: ({ params }) => callIfChanged("list_contexts", { offset: params.offset, limit: 25 }),
   refreshMs: () => REFRESH_MS,
   render: ({ contexts, next_offset: next }, { params }) => [
-    heading("Contexts", "Large texts that were stored so that they can be queried by their handle."),
+    heading(
+      "Contexts",
+      "Large texts that were stored so that they can be queried by their handle.",
+      can("writer") && button([icon("add"), "Upload a text"], uploadText, ".primary"),
+    ),
     contexts.length
       ? table(COLUMNS, contexts, (context) => context.handle)
       : empty(
@@ -46,9 +59,9 @@ function mayDelete({ owner }) {
   return can("admin") || (can("writer") && owner === session.server.caller.member);
 }
 
-async function remove({ name, handle }) {
+async function remove({ name, handle, size_bytes: size, created_at: at }) {
   const body = [
-    h("blockquote", name || handle),
+    h("blockquote", name || "Unnamed", meta(h("span.path", handle), bytes(size), time(at))),
     h("p", "Its handle will stop working. This can't be undone."),
   ];
   const submit = () => call("delete_context", { handle });

@@ -1,11 +1,9 @@
 import { memoryAddress, projectAddress } from "../address.js";
 import { call } from "../api.js";
-import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { differing, field, input, textarea } from "../fields.js";
 import { choice, filterBar, pageArguments, pager, searchBox } from "../filters.js";
 import { count, number, prose, time } from "../format.js";
-import { changed } from "../screen.js";
+import { editFile, removeFile } from "../parts/file-actions.js";
 import { can } from "../session.js";
 import { button, chips, command, empty, facts, meta } from "../widgets.js";
 
@@ -109,53 +107,4 @@ function fileDetails(project, file) {
       ],
     ),
   );
-}
-
-async function manage(project, operation) {
-  const {
-    results: [result],
-  } = await call("rlm_manage_sitemap", { project_name: project, operations: [operation] });
-  if (!result.success) throw new Error(result.message);
-}
-
-async function editFile(project, file) {
-  const saved = { ...file, keywords: file.keywords.join(", ") };
-  // The map can replace a field, but not empty it.
-  const control = (make, name) => make(name, saved[name], { required: Boolean(saved[name]) });
-  const body = [
-    field(
-      "Path",
-      control(input, "path"),
-      "Changing it moves the entry, and merges it with any that is there. The disk isn't touched.",
-    ),
-    field("Description", control(textarea, "description"), "No scan overwrites what you write here."),
-    field("Keywords", control(input, "keywords"), "Separated by commas."),
-    h(
-      ".form-grid",
-      field("Type", control(input, "component_type")),
-      field("Area", control(input, "feature_area")),
-    ),
-  ];
-  async function submit({ path, ...typed }) {
-    const parsed = (name) => (name === "keywords" ? typed.keywords.match(/[^,\s][^,]*/g) : typed[name]);
-    const updates = differing(saved, typed).map((name) => [name, parsed(name)]);
-    if (updates.length)
-      await manage(project, { action: "update", file_path: file.path, updates: Object.fromEntries(updates) });
-    if (path !== file.path) await manage(project, { action: "move", file_path: file.path, new_path: path });
-  }
-  if (await openDialog({ title: "Edit file entry", body, verb: "Save", submit, wide: true }))
-    await changed("Saved.");
-}
-
-async function removeFile(project, { path }) {
-  const body = [
-    h("blockquote.path", path),
-    h("p", "The file itself isn't touched. If it still exists, the next scan adds it again."),
-  ];
-  const submit = () => manage(project, { action: "delete", file_path: path });
-  if (
-    await openDialog({ title: "Remove this file from the map?", body, verb: "Remove", submit, danger: true })
-  ) {
-    await changed("Removed from the map.");
-  }
 }

@@ -1,44 +1,100 @@
 import { projectAddress } from "../address.js";
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { appliedFilters, choice, filterBar, pageArguments, pager, searchBox } from "../filters.js";
+import { checkbox, field, input } from "../fields.js";
+import { choice, filterBar, pageArguments, pager, searchBox } from "../filters.js";
 import { label } from "../format.js";
 import { icon } from "../icons.js";
+import { meaningNotice } from "../parts/meaning.js";
 import { newMemory } from "../parts/memory-editor.js";
 import { ATOMIC_TYPES, memoryRow, rows } from "../parts/memory-row.js";
 import { can } from "../session.js";
 import { button, empty } from "../widgets.js";
 
-const TYPES = [["", "Any type"], ...[...ATOMIC_TYPES, "task_summary"].map((type) => [type, label(type)])];
+const KINDS = [
+  ["", "All the team's"],
+  ["note", "Notes"],
+  ["document", "Documents"],
+  ["work", "Records of work"],
+  ["personal", "Only mine to see"],
+];
+const TYPES = [
+  ["", "Any"],
+  ...[...ATOMIC_TYPES, "task_summary", "project_summary"].map((type) => [type, label(type)]),
+];
 const STATUSES = [
   ["", "Active"],
   ["archived", "Archived"],
   ["superseded", "Superseded"],
-  ["any", "Any status"],
+  ["any", "Any"],
 ];
-const FOLLOWED = { author: "Author", file: "File", task: "Task" };
+const FOLDED = ["task", "since", "until", "stale"];
 
 export const memoriesPage = {
   title: () => "Memories",
   watches: ["memories"],
-  load({ project, params }) {
-    const { q, type, status, author, file, task } = params;
-    const filters = { query: q?.trim(), memory_type: type, status, author, file, task_id: task };
-    return call("list_memories", { project_id: project, ...filters, ...pageArguments(params) });
+  async load({ project, params }) {
+    const { q, kind, type, status, author, task, since, until, stale } = params;
+    const named = { project_id: project };
+    const [query, file] = [q?.trim(), params.file?.trim()];
+    const filters = { query, memory_type: type, status, author, file, task_id: task, since, until, stale };
+    const whose = kind === "personal" ? { visibility: kind } : { kind };
+    const [page, choices, meaning] = await Promise.all([
+      call("list_memories", { ...named, ...filters, ...whose, ...pageArguments(params) }),
+      call("list_filter_choices", named),
+      query && call("search_status", named),
+    ]);
+    return { ...page, choices, meaning };
   },
-  render: ({ memories, total }, { project, params }) => [
-    filterBar(
-      searchBox(params, "Search memories"),
-      choice(params, "type", "Type", TYPES),
-      choice(params, "status", "Status", STATUSES),
-      can("writer") && button([icon("add"), "New memory"], () => newMemory(project), ".primary"),
-    ),
-    appliedFilters(params, FOLLOWED),
+  render: (data, { project, params }) => [
+    filters(project, params, data),
+    meaningNotice(data.meaning),
     h("h2.unseen", "Memories"),
-    memories.length > 0 && rows(memories.map((memory) => memoryRow(project, memory))),
-    total ? pager(params, total) : nothing(project, params),
+    data.memories.length > 0 &&
+      rows(data.memories.map((memory) => memoryRow(project, memory, { filtered: true }))),
+    data.total ? pager(params, data.total) : nothing(project, params),
   ],
 };
+
+function filters(project, params, { memories, choices }) {
+  const pick = (name, text, options) => field(text, choice(params, name, text, options));
+  const day = (name, text) =>
+    field(text, input(name, params[name], { type: "date", min: "1990-01-01", max: "9999-12-31" }));
+  const paths = new Set(memories.flatMap((memory) => memory.files));
+  const visibility = params.kind === "personal" ? "personal" : "team";
+  return filterBar(
+    searchBox(params, "Search memories"),
+    can("writer") && button([icon("add"), "New memory"], () => newMemory(project, visibility), ".primary"),
+    h(
+      ".narrowers",
+      pick("kind", "Kind", KINDS),
+      pick("type", "Type", TYPES),
+      pick("status", "Status", STATUSES),
+      pick("author", "Author", [["", "Anyone"], ...choices.authors.map((name) => [name, name])]),
+      field(
+        "File or folder",
+        input("file", params.file, { type: "search", list: "paths", placeholder: "Any" }),
+      ),
+      h(
+        "datalist",
+        { id: "paths" },
+        [...paths].map((path) => h("option", { value: path })),
+      ),
+    ),
+    h(
+      "details.more",
+      { open: FOLDED.some((name) => params[name]) },
+      h("summary", "More filters"),
+      h(
+        ".narrowers",
+        pick("task", "Task", [["", "Any"], ...choices.tasks]),
+        day("since", "From"),
+        day("until", "To"),
+        checkbox("stale", "Only stale", { checked: Boolean(params.stale) }),
+      ),
+    ),
+  );
+}
 
 function nothing(project, params) {
   if (!Object.keys(params).length) {

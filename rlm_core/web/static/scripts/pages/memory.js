@@ -2,12 +2,21 @@ import { currentAddress, memoryAddress, projectAddress, refine } from "../addres
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { inline, number, prose, time } from "../format.js";
-import { archive, confirmStillTrue, erase, restore, restoreVersion } from "../parts/memory-actions.js";
-import { editMemory, wholeMemory } from "../parts/memory-editor.js";
-import { typeMark } from "../parts/memory-row.js";
+import { fileChanges, sourceLink } from "../parts/file-changes.js";
+import {
+  askToArchive,
+  confirmStillTrue,
+  erase,
+  restore,
+  restoreVersion,
+  share,
+} from "../parts/memory-actions.js";
+import { editMemory, wholeMemory, writeReplacement } from "../parts/memory-editor.js";
+import { branchBadge, typeMark, writer } from "../parts/memory-row.js";
 import { memorySidebar } from "../parts/memory-sidebar.js";
-import { can, session } from "../session.js";
-import { badge, button, codeBlock, meta, notice, section } from "../widgets.js";
+import { statusButtons } from "../parts/task-actions.js";
+import { can, seesAllProjects } from "../session.js";
+import { badge, button, codeBlock, meta, notice, section, withCodeBlocks } from "../widgets.js";
 
 export const memoryPage = {
   title: ({ memory }) => memory.title,
@@ -20,13 +29,16 @@ export const memoryPage = {
       call("list_versions", { id }),
     ]);
     // An id alone finds a memory. Its lasting address is under its project.
-    const home = detail.memory.project_id;
+    const { project_id: home, task_id: taskId } = detail.memory;
     if (home !== (project ?? "global") && currentAddress().path === path)
       location.replace(memoryAddress(home !== "global" && home, id, { version }));
-    return { ...detail, versions };
+    // An earlier version may name a task that has since been deleted.
+    const task = taskId && (await call("get_memory_detail", { id: taskId }).catch(() => null))?.memory;
+    return { ...detail, versions, task };
   },
-  render({ memory, versions, content_chars: chars }, { project }) {
-    const mayWrite = can("writer") && (project || !session.server.caller.projects);
+  render({ memory, versions, task, content_chars: chars }, { project }) {
+    const isInReach = project || memory.visibility || seesAllProjects();
+    const mayWrite = can("writer") && isInReach && memory.kind !== "document";
     const editable = mayWrite && !memory.latest_version;
     return h(
       ".columns",
@@ -36,7 +48,7 @@ export const memoryPage = {
         header(project, memory, editable),
         body(project, memory, chars),
       ),
-      memorySidebar(project, memory, versions, editable),
+      memorySidebar(project, memory, { versions, task, editable }),
     );
   },
 };
@@ -59,23 +71,52 @@ function notices(project, memory, mayWrite) {
       offer("Restore", () => restore(memory)),
     );
   }
-  return (
+  const where = project ? "" : ", in every project";
+  return [
     memory.stale &&
-    notice(
-      "warn",
-      `This may be out of date: ${memory.stale}.`,
-      offer("Still true", () => confirmStillTrue(memory)),
-    )
-  );
+      notice(
+        "warn",
+        "This may be out of date: its code has changed since.",
+        offer("Still true", () => confirmStillTrue(memory)),
+      ),
+    memory.visibility &&
+      notice(
+        "violet",
+        `Only you and your agents see this${where}.`,
+        project && offer("Share with the team", () => share(memory, project)),
+      ),
+    memory.branch &&
+      notice(
+        "plain",
+        `This was written on \`${memory.branch}\`. Until that code reaches the default branch, others see it marked, and lower.`,
+      ),
+    memory.kind === "document" &&
+      notice(
+        "plain",
+        "This comes from a file in the repository. Edit it there, and the next scan brings it up to date.",
+      ),
+  ];
 }
 
 function header(project, memory, editable) {
+  const isActive = memory.status === "active";
   const actions = editable && [
+    isActive &&
+      memory.level === "task" &&
+      statusButtons({ id: memory.id, title: memory.title, status: memory.task_status }, ""),
     button("Edit", () => editMemory(memory.id)),
-    memory.status === "active" && button("Archive", () => archive(memory)),
-    can("admin") && button("Delete", () => erase(memory, project), ".destructive"),
+    isActive &&
+      memory.level === "atomic" &&
+      memory.kind === "note" &&
+      button("Replace", () => writeReplacement(memory.id)),
+    isActive && button("Archive", () => askToArchive(memory)),
+    (can("admin") || memory.visibility) && button("Delete", () => erase(memory, project), ".destructive"),
   ];
   const verb = memory.version > 1 ? "Changed" : "Written";
+  const origin =
+    memory.kind === "document"
+      ? h("span", "From ", sourceLink(memory.files[0], memory.source?.match(/:(\d+)$/)?.[1]))
+      : `${verb} by ${writer(memory)}`;
   return h(
     "header",
     h(
@@ -83,9 +124,10 @@ function header(project, memory, editable) {
       h(project ? "h2.title" : "h1.title", { dir: "auto" }, inline(memory.title)),
       meta(
         typeMark(memory),
-        h("span", `${verb} by ${memory.updated_by} `, time(memory.updated_at)),
-
+        origin,
+        time(memory.updated_at),
         memory.task_status && badge(memory.task_status),
+        branchBadge(memory.branch),
       ),
     ),
     h(".actions", actions),
@@ -99,16 +141,19 @@ function body(project, memory, chars) {
   const rest = chars && button(`Show all ${number(chars)} characters`, showAll, ".small");
   return [
     prose(memory.summary, ".lead"),
+    memory.changes && section("What has changed", null, fileChanges(project, memory.changes)),
     memory.request && memory.request !== memory.title && section("Request", null, prose(memory.request)),
-    memory.content?.trim() && section("Details", null, details(memory.content), rest),
+    memory.content?.trim() && section("Details", null, withCodeBlocks(memory.content), rest),
     memory.files && section("Files", null, h("ul.paths", memory.files.map(file))),
+    memory.anchors &&
+      section(
+        "Tied to",
+        "It goes stale when one of these places changes.",
+        h(
+          "ul.paths",
+          memory.anchors.map((place) => h("li.path", place)),
+        ),
+      ),
     memory.metadata && section("Metadata", null, codeBlock(JSON.stringify(memory.metadata, null, 2))),
   ];
-}
-
-function details(content) {
-  const parts = content.replaceAll("\r\n", "\n").split(/^```.*\n([^]*?)\n```$/m);
-  return parts.map((part, index) =>
-    index % 2 ? codeBlock(part) : part.trim() && prose(part.replace(/^\n+|\n+$/g, "")),
-  );
 }

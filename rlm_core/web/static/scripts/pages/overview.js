@@ -3,15 +3,17 @@ import { memoryAddress, projectAddress } from "../address.js";
 import { ApiError, call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { count, inline, label, lines, prose, time } from "../format.js";
+import { count, label } from "../format.js";
 import { CLASH_ADVICE, editMemory, savedMessage, textFields } from "../parts/memory-editor.js";
 import { memoryRow } from "../parts/memory-row.js";
+import { digestOf, summaryText, taskTree, tree } from "../parts/summary-card.js";
+import { newTask } from "../parts/task-actions.js";
 import { changed } from "../screen.js";
-import { can, session } from "../session.js";
-import { badge, button, codeBlock, facts, meta, section } from "../widgets.js";
+import { can, seesAllProjects } from "../session.js";
+import { button, codeBlock, facts, section } from "../widgets.js";
 
 const KEY_MEMORIES = 6;
-const CITATION = / \[([\w-]+(?:, [\w-]+)*)\]$/m;
+const TASKS_SHOWN = 5;
 const UNWRITTEN = {
   global: "No team conventions yet. Agents read these in every project.",
   project:
@@ -21,83 +23,56 @@ const UNWRITTEN = {
 export const overviewPage = {
   title: () => "Overview",
   watches: ["memories", "digests"],
-  load: ({ project }) => call("get_summary_tree", { project_id: project }),
-  render: (tree, { project }) =>
+  async load({ project }) {
+    const [levels, tasks] = await Promise.all([
+      call("get_summary_tree", { project_id: project }),
+      call("list_tasks", { project_id: project, limit: TASKS_SHOWN }),
+    ]);
+    return { levels, tasks };
+  },
+  render: ({ levels, tasks }, { project }) =>
     h(
       ".columns.even",
       section(
         "Summaries",
         "What an agent reads first, from the widest to the narrowest.",
-        summaries(project, tree),
-        can("writer") && button("Update the digests", () => updateDigests(project), ".small"),
+        tree(
+          node(project, "global", levels, tree(node(project, "project", levels, taskTree(project, tasks)))),
+        ),
+        h(
+          ".actions",
+          tasks.total > TASKS_SHOWN &&
+            h(
+              "a.button.small",
+              { href: projectAddress(project, "tasks") },
+              `See all ${count(tasks.total, "unfinished task")}`,
+            ),
+          can("writer") && [
+            button("New task", () => newTask(project), ".small"),
+            button("Update the digests", () => updateDigests(project), ".small"),
+          ],
+        ),
       ),
-      keyMemories(project, tree),
+      keyMemories(project, levels),
     ),
 };
 
-function summaries(project, tree) {
-  const ids = new Set(tree.tasks.map((task) => task.summary.id));
-  const byParent = Map.groupBy(tree.tasks, ({ summary }) =>
-    ids.has(summary.parent_task_id) ? summary.parent_task_id : null,
-  );
-  const branch = (items) => items && h("ul.tree", items);
-  const tasks = (parent) =>
-    branch(byParent.get(parent)?.map((task) => node(project, "task", task, tasks(task.summary.id))));
-  return branch(
-    node(project, "global", tree.global, branch(node(project, "project", tree.project, tasks(null)))),
-  );
-}
-
-function node(project, level, { summary, digest, behind }, children) {
+function node(project, level, levels, children) {
+  const { summary, digest } = levels[level];
   const home = level === "global" ? null : project;
-  const editable = can("writer") && (home || !session.server.caller.projects);
+  const editable = can("writer") && (home || seesAllProjects());
   const edit = summary
     ? button("Edit", () => editMemory(summary.id), ".quiet.small")
     : button("Write one", () => write(project, level), ".small");
-  const name = h("span.eyebrow", level === "global" ? "All projects" : label(level));
+  const archived = levels.archived[level];
   const card = h(
     `article.card.summary${summary ? "" : ".unwritten"}`,
-    h("header", name, summary?.status && badge(summary.status), editable && edit),
-    summary ? written(home, level, summary, behind) : h("p.about", UNWRITTEN[level]),
+    h("header", h("span.eyebrow", level === "global" ? "All projects" : label(level)), editable && edit),
+    summary ? summaryText(home, levels[level]) : h("p.about", UNWRITTEN[level]),
+    archived && h(".meta", h("a", { href: memoryAddress(home, archived) }, "See the one that was archived")),
     digest && digestOf(home, digest),
   );
-  return h("li", { key: summary?.id ?? level }, card, children);
-}
-
-function written(project, level, summary, behind) {
-  const ofTask =
-    level === "task" &&
-    h("a", { href: projectAddress(project, "memories", { task: summary.id }) }, "Its memories");
-  return [
-    h("h3", { dir: "auto" }, h("a", { href: memoryAddress(project, summary.id) }, inline(summary.title))),
-    summary.status !== "done" && prose(summary.summary),
-    meta(summary.updated_by, time(summary.updated_at), ofTask, behind && h("span.caution", behind)),
-  ];
-}
-
-function digestOf(project, { text, sources, ai_powered: byModel, updated_at: at }) {
-  const cited = sources.toSorted((a, b) => text.indexOf(a) - text.indexOf(b));
-  const source = (id) => {
-    const place = cited.indexOf(id) + 1;
-    return place
-      ? h("a.source", { href: memoryAddress(project, id), "aria-label": `Source ${place}` }, place)
-      : ` [${id}]`;
-  };
-  const line = (written) => {
-    const [words, ids] = written.split(CITATION);
-    return h(
-      words.startsWith("- ") ? "p.point" : "p.hint",
-      { dir: "auto" },
-      inline(words.replace(/^- /, "")),
-      ids?.split(", ").map(source),
-    );
-  };
-  return h(
-    "details.digest",
-    h("summary", `Digest of ${count(sources.length, "memory", "memories")}`),
-    h(".points", lines(text).map(line)),
-    meta(byModel ? "Written by a model" : "Excerpts, without a model", time(at)),
-  );
+  return h("li", { key: level }, card, children);
 }
 
 async function updateDigests(project) {
@@ -114,7 +89,7 @@ async function updateDigests(project) {
 
 async function write(project, level) {
   const place = level === "global" ? {} : { project_id: project };
-  let reply, seenVersion;
+  let seenVersion;
   async function submit(values) {
     // An upsert takes no version, so it would replace a summary that the writer has never seen.
     const { summary: theirs } = await call(`get_${level}_summary`, place);
@@ -122,12 +97,12 @@ async function write(project, level) {
       seenVersion = theirs.version;
       throw alreadyWritten(theirs);
     }
-    reply = await call(`upsert_${level}_summary`, { ...values, ...place });
+    return call(`upsert_${level}_summary`, { ...values, ...place });
   }
   const title = level === "global" ? "Team conventions" : "Project summary";
-  if (await openDialog({ title, body: textFields({}, { rows: 10 }), verb: "Save", submit, wide: true })) {
-    await changed(savedMessage(reply));
-  }
+  const body = textFields({}, { rows: 10 });
+  const reply = await openDialog({ title, body, verb: "Save", submit, wide: true });
+  if (reply) await changed(savedMessage(reply));
 }
 
 function alreadyWritten({ updated_by: author, title, summary }) {

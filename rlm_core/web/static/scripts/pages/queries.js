@@ -1,13 +1,12 @@
 import { address } from "../address.js";
-import { call, callIfChanged } from "../api.js";
-import { openDialog } from "../dialog.js";
+import { callIfChanged } from "../api.js";
 import { h } from "../dom.js";
-import { field, select, textarea } from "../fields.js";
 import { olderPager } from "../filters.js";
 import { dollars, duration, label, number, time } from "../format.js";
 import { icon } from "../icons.js";
+import { mayAsk, newQuery } from "../parts/new-query.js";
 import { REFRESH_MS } from "../screen.js";
-import { can, session } from "../session.js";
+import { session } from "../session.js";
 import { badge, button, command, empty, heading, meta, table } from "../widgets.js";
 
 const COLUMNS = [
@@ -15,7 +14,7 @@ const COLUMNS = [
     name: "Query",
     cell: (job) => [
       h("a.main.clamped", { href: address(["queries", job.job_id]), dir: "auto" }, job.title),
-      meta(label(job.kind), job.member, time(job.created_at)),
+      meta(label(job.kind), job.subject && `About ${job.subject}`, job.member, time(job.created_at)),
     ],
   },
   { name: "Status", cell: (job) => badge(job.status) },
@@ -29,8 +28,7 @@ export const queriesPage = {
   load: ({ params }) => callIfChanged("list_jobs", { limit: 25, after: params.after }),
   refreshMs: () => REFRESH_MS,
   render({ jobs, next }, { params }) {
-    const ask =
-      can("writer") && session.server.model && button([icon("add"), "New query"], newQuery, ".primary");
+    const ask = mayAsk() && button([icon("add"), "New query"], () => newQuery(), ".primary");
 
     return [
       heading("Queries", "Questions that a model answers by exploring a large text with code.", ask),
@@ -48,25 +46,3 @@ export const queriesPage = {
     ];
   },
 };
-
-async function newQuery() {
-  const [{ projects }, { contexts }] = await Promise.all([call("rlm_list_projects"), call("list_contexts")]);
-  const subjects = [
-    ...contexts.map(({ handle, name }) => [`handle ${handle}`, `Stored text: ${name ?? handle}`]),
-    ...projects.map(({ project_id, name }) => [`project_name ${project_id}`, `Project: ${name}`]),
-  ];
-  const body = [
-    field("Question", textarea("question", "", { required: true, dir: "auto" })),
-    field(
-      "About",
-      select("subject", subjects, "", { required: true }),
-      "For a project, that is its memories and file map.",
-    ),
-  ];
-  async function submit({ question, subject }) {
-    const [argument, value] = subject.split(" ");
-    const { job_id } = await call("rlm_deep_query", { question, [argument]: value, wait_seconds: 0 });
-    location.hash = address(["queries", job_id]);
-  }
-  await openDialog({ title: "New deep query", body, verb: "Ask", submit });
-}

@@ -1,34 +1,35 @@
-import { call } from "../api.js";
+import { call, isRunning } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { compact, dollars, duration, label, number, prose, time } from "../format.js";
 import { trajectory } from "../parts/trajectory.js";
 import { changed, draw } from "../screen.js";
-
 import { backLink, badge, button, codeBlock, meta, notice, section } from "../widgets.js";
 
 const RUNNING_REFRESH_MS = 1000;
-
-const isRunning = (job) => ["queued", "running"].includes(job.status);
 
 export const queryPage = {
   title: ({ job }) => job.title,
   refreshMs: ({ job }) => (isRunning(job) ? RUNNING_REFRESH_MS : null),
   async load({ id }, earlier) {
     const nodes = new Map(earlier?.nodes);
-    let job = earlier?.job;
+    let { job, question } = earlier ?? {};
     do {
       job = await call("get_job", { job_id: id, cursor: job?.cursor });
+      question ??= job.question;
       for (const node of job.nodes) nodes.set(node.id, { ...nodes.get(node.id), ...node });
     } while (job.more);
     const result = ["done", "partial"].includes(job.status) && (await call("rlm_job", { job_id: id }));
-    return { job, nodes, result, unfolded: earlier?.unfolded ?? new Set() };
+    return { job, question, nodes, result, unfolded: earlier?.unfolded ?? new Set() };
   },
-  render: ({ job, nodes, result, unfolded }) => [
+  render: ({ job, question, nodes, result, unfolded }) => [
     backLink("#/queries", "Queries"),
     header(job),
     job.error && notice("bad", job.error),
     job.status === "partial" && notice("warn", "It ended early, so this is the best answer that it had."),
+    question &&
+      question !== job.title &&
+      section("The whole question", null, h(".card.answer", prose(question))),
     usage(job),
     result && outcome(job, result),
     nodes.size > 0 && section("Steps", null, trajectory(nodes, unfolded, isRunning(job))),
@@ -47,6 +48,8 @@ function header(job) {
       meta(
         h("span", { role: "status" }, badge(job.status)),
         label(job.kind),
+        job.subject && h("span", "About ", h("strong", job.subject)),
+        job.handle && job.handle !== job.subject && h("span.path", job.handle),
         job.member,
         time(job.created_at),
       ),
@@ -57,19 +60,17 @@ function header(job) {
 
 async function stop({ job_id }) {
   const body = h("p", "It can't be resumed, and what it has spent still counts.");
-  const submit = () => call("rlm_job", { job_id, cancel: true });
-  if (
-    await openDialog({
-      title: "Stop this query?",
-      body,
-      verb: "Stop",
-      cancel: "Let it run",
-      submit,
-      danger: true,
-    })
-  ) {
-    await changed("Stopped.");
+  async function submit() {
+    // For a job that has failed meanwhile, the reply is that job's error.
+    const failure = await call("rlm_job", { job_id, cancel: true, wait_seconds: 0 }).catch((error) => error);
+    const job = await call("get_job", { job_id });
+    if (isRunning(job)) throw failure;
+    return job;
   }
+  const title = "Stop this query?";
+  const job = await openDialog({ title, body, verb: "Stop", cancel: "Let it run", submit, danger: true });
+  if (job)
+    await changed(job.status === "cancelled" ? "Stopped." : "It had already ended, so nothing was stopped.");
 }
 
 function usage({ usage: used, limits }) {

@@ -1,75 +1,138 @@
-// Memories that need a person's judgement.
+// The team's inbox: notes that need a person's judgement.
+import { memoryAddress } from "../address.js";
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { pageArguments, pager } from "../filters.js";
-import { count, number } from "../format.js";
-import { icon } from "../icons.js";
-import { archive, confirmStillTrue, supersede } from "../parts/memory-actions.js";
-import { editMemory } from "../parts/memory-editor.js";
-import { memoryRow, rows } from "../parts/memory-row.js";
+import { choice, filterBar, pageArguments, pager } from "../filters.js";
+import { inline, number, prose, time } from "../format.js";
+import { fileChanges } from "../parts/file-changes.js";
+import { archive, confirmStillTrue, keepBoth, supersede } from "../parts/memory-actions.js";
+import { editMemory, mergeMemories, writeReplacement } from "../parts/memory-editor.js";
+import { badges, typeMark } from "../parts/memory-row.js";
+import { lastUndoable, undoButton } from "../screen.js";
 import { can } from "../session.js";
-import { button, section } from "../widgets.js";
+import { button, empty, meta, withCodeBlocks } from "../widgets.js";
+
+const PAGE_SIZE = 10;
+const VERDICTS = {
+  replaces: "A model thinks that the newer replaces the older.",
+  repeats: "A model thinks that they say the same.",
+  compatible: "A model thinks that both hold.",
+};
 
 export const reviewPage = {
   title: () => "Review",
   watches: ["memories"],
-  async load({ project, params }) {
-    const [stale, twins] = await Promise.all([
-      call("list_memories", { project_id: project, stale_only: true, ...pageArguments(params) }),
-      call("list_near_duplicates", { project_id: project }),
-    ]);
-    return { stale, twins };
+  load: ({ project, params }) =>
+    call("list_review", { project_id: project, only: params.only, ...pageArguments(params, PAGE_SIZE) }),
+  render({ pairs, stale, totals }, { project, params }) {
+    const total = totals[params.only] ?? totals.pairs + totals.stale;
+    return [
+      h(".toolbar", filterBar(choice(params, "only", "Show", kinds(totals))), total > 0 && keys(), undoBar()),
+      h("h2.unseen", "To review"),
+      h(
+        "ol.inbox",
+        pairs.map((pair) => pairItem(project, pair)),
+        stale.map((memory) => staleItem(project, memory)),
+      ),
+      total
+        ? pager(params, total, PAGE_SIZE)
+        : empty(
+            "done",
+            "Nothing to review",
+            "A note comes here when its code changes, or when a newer one may replace it.",
+          ),
+    ];
   },
-  render: ({ stale, twins }, { project, params }) => [
-    section(
-      "Stale",
-      "A file that they name has changed or gone since they were written. Agents still get them, with a warning.",
-      stale.memories.length > 0 && rows(stale.memories.map((memory) => staleRow(project, memory))),
-      stale.total ? pager(params, stale.total) : allClear("Nothing is stale."),
-    ),
-    section(
-      "Near duplicates",
-      `Found by checking the newest ${count(twins.checked, "memory", "memories")}. Keeping one supersedes the other.`,
-      twins.total
-        ? twins.pairs.map((pair) => twinCard(project, pair))
-        : allClear("No two say the same thing."),
-      twins.total > twins.pairs.length &&
-        h("p.hint", `${number(twins.total - twins.pairs.length)} more follow once these are settled.`),
-    ),
-  ],
 };
 
-function allClear(message) {
-  return h("p.card.all-clear", icon("done"), message);
+function kinds({ pairs, stale }) {
+  return [
+    ["", `Everything (${number(pairs + stale)})`],
+    ["pairs", `Pairs (${number(pairs)})`],
+    ["stale", `Stale (${number(stale)})`],
+  ];
 }
 
-function staleRow(project, memory) {
-  const actions =
-    can("writer") &&
+const keys = () => h("p.hint.keys", h("kbd", "j"), " and ", h("kbd", "k"), " move through the list");
+
+function undoBar() {
+  const step = lastUndoable();
+  return (
+    step &&
     h(
-      ".actions",
-      button("Still true", () => confirmStillTrue(memory), ".small"),
-      button("Edit", () => editMemory(memory.id), ".small"),
-      button("Archive", () => archive(memory), ".small"),
-    );
-  // The reason names the files, and stands in for the badge.
-  return memoryRow(
-    project,
-    { ...memory, stale: null, files: [], file_count: 0 },
-    h(".verdict", h("p.caution", memory.stale), actions),
+      ".last-step",
+      h("span.gist", inline(step.message)),
+      undoButton(step, ".small", { "aria-keyshortcuts": "u" }),
+    )
   );
 }
 
-function twinCard(project, [first, second]) {
-  const side = (kept, other) =>
-    memoryRow(
-      project,
-      kept,
-      can("writer") &&
-        h(
-          ".actions",
-          button("Keep this one", () => supersede(kept, other), ".small"),
-        ),
-    );
-  return h("ul.card.twins", { key: `${first.id} ${second.id}` }, side(first, second), side(second, first));
+const action = (text, key, run) => button(text, run, ".small", { "aria-keyshortcuts": key });
+
+function item(key, question, content, actions) {
+  return h(
+    "li.item.card",
+    { key, tabindex: -1, "aria-label": question },
+    h("p.eyebrow", question),
+    content,
+    can("writer") && h("footer.actions", actions),
+  );
+}
+
+function staleItem(project, memory) {
+  const content = h(
+    ".sides",
+    note(project, { ...memory, stale: null, files: [] }),
+    h("div", h("p.hint", "What has changed since"), fileChanges(project, memory.changes)),
+  );
+  return item(memory.id, "Is this still true?", content, [
+    action("Still true", "y", () => confirmStillTrue(memory)),
+    action("Edit", "e", () => editMemory(memory.id)),
+    action("Replace", "r", () => writeReplacement(memory.id)),
+    action("Archive", "a", () => archive(memory)),
+  ]);
+}
+
+function pairItem(project, { older, newer, verdict }) {
+  // A document is changed only in its file.
+  const isDocument = older.kind === "document";
+  const content = [
+    h(".sides", note(project, older, "Older"), note(project, newer, "Newer")),
+    verdict && h("p.hint", VERDICTS[verdict]),
+    isDocument && h("p.hint", inline(`If the newer is right, change \`${older.source}\`.`)),
+  ];
+  return item(`${older.id} ${newer.id}`, "Does the newer replace the older?", content, [
+    !isDocument && action("Replace the older", "r", () => supersede(newer, older)),
+    !isDocument && action("Merge", "m", () => mergeMemories(newer.id, older.id)),
+    action("Keep both", "b", () => keepBoth(newer, older)),
+    action("Keep only the older", "o", () => (isDocument ? archive(newer) : supersede(older, newer))),
+  ]);
+}
+
+/** Whole, so that nothing is dropped unseen. In a pair, the words that the other lacks are marked. */
+function note(project, memory, age) {
+  const marked = (name) =>
+    memory[`${name}_runs`]?.map(([text, differs]) => (differs ? h("mark", text) : text));
+  const paragraph = (name) => h("p.prose", { dir: "auto" }, marked(name));
+  const href = memoryAddress(project, memory.id);
+  return h(
+    "article.note",
+    { "data-age": age },
+    age && h("p.hint", age),
+    h(
+      ".row-title",
+      h("h3", { dir: "auto" }, h("a", { href }, marked("title") ?? inline(memory.title))),
+      badges(memory),
+    ),
+    age ? paragraph("summary") : prose(memory.summary),
+    memory.content.trim() && h(".note-details", age ? paragraph("content") : withCodeBlocks(memory.content)),
+    memory.content_is_cut &&
+      h("p.caution", "Its details go on. ", h("a", { href }, "Read the rest"), " first."),
+    meta(
+      typeMark(memory),
+      memory.author,
+      time(memory.created_at),
+      memory.files.map((path) => h("span.path", path)),
+    ),
+  );
 }

@@ -10,10 +10,11 @@ export const searchPage = {
   title: () => "Search",
   load: ({ params: { q } }) =>
     q?.trim() ? call("search_memory_light", { query: q, scope: "global", limit: HITS }) : {},
-  render: ({ results, skipped_projects: skipped }, { params }) => [
+  render: ({ results, skipped_projects: skipped, message }, { params }) => [
     heading("Search", "The best matches from every project, as an agent would get them."),
     filterBar(searchBox(params, "Search all memories")),
     skipped && notice("warn", `These projects weren't searched in time: ${skipped.join(", ")}.`),
+    message && notice("plain", message),
     hits(results),
   ],
 };

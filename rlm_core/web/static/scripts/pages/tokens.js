@@ -2,10 +2,12 @@ import { call, callIfChanged } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { field, input, select, textarea } from "../fields.js";
-import { label, lines, time } from "../format.js";
+import { count, label, lines, time } from "../format.js";
 import { icon } from "../icons.js";
+import { endpoint } from "../parts/first-steps.js";
 import { REFRESH_MS, changed } from "../screen.js";
-import { badge, button, command, empty, heading, meta, table } from "../widgets.js";
+import { session } from "../session.js";
+import { badge, button, command, empty, heading, meta, notice, table } from "../widgets.js";
 
 const ROLES = [
   ["reader", "Reader: searches and reads"],
@@ -22,7 +24,10 @@ const LIFETIMES = [
 const COLUMNS = [
   {
     name: "Member",
-    cell: (token) => [h("span.main", token.member), meta(h("span.path", token.id), time(token.created_at))],
+    cell: (token) => [
+      h("span.main", token.member),
+      meta(h("span.path", token.id), time(token.created_at), isOwn(token) && "In use here"),
+    ],
   },
   { name: "Role", cell: (token) => label(token.role) },
   { name: "Projects", cell: (token) => token.project_names?.join(", ") ?? "All" },
@@ -30,7 +35,13 @@ const COLUMNS = [
   { name: "Status", cell: (token) => badge(token.status) },
   {
     numeric: true,
-    cell: (token) => token.status === "active" && button("Revoke", () => revoke(token), ".small.destructive"),
+    cell: (token) =>
+      token.status === "active" &&
+      h(
+        ".actions",
+        button("New secret", () => rotate(token), ".small"),
+        button("Revoke", () => revoke(token), ".small.destructive"),
+      ),
   },
 ];
 
@@ -55,7 +66,6 @@ export const tokensPage = {
 };
 
 async function create() {
-  let made;
   const body = [
     field("Member", input("member", "", { required: true }), "Shown as the author of what they write."),
     field("Role", select("role", ROLES, "writer")),
@@ -66,25 +76,88 @@ async function create() {
     ),
     field("Expires", select("expires_in_days", LIFETIMES)),
   ];
-  const submit = async (values) => {
+  async function submit(values) {
     const projects = lines(values.projects);
-    made = await call("create_token", { ...values, projects: projects.length ? projects : null });
-  };
-  if (!(await openDialog({ title: "New token", body, verb: "Create", submit }))) return;
-  const secret = [
-    h("p", "Copy it now. It isn't stored, so it can't be shown again."),
-    command(made.token, "the token"),
-  ];
-  await Promise.all([
-    changed(),
-    openDialog({ title: `Token for ${made.member}`, body: secret, cancel: "Done" }),
-  ]);
+    return call("create_token", { ...values, projects: projects.length ? projects : null }).catch((error) => {
+      throw error.code === "not_found" ? Object.assign(error, { argument: "projects" }) : error;
+    });
+  }
+  const made = await openDialog({ title: "New token", body, verb: "Create", submit });
+  if (made) await Promise.all([changed(), showOnce(made)]);
 }
 
-async function revoke({ id, member }) {
-  const body = h("p", `Whatever uses this token of ${member}'s will be locked out. This can't be undone.`);
-  const submit = () => call("revoke_token", { token_id: id });
-  if (await openDialog({ title: "Revoke this token?", body, verb: "Revoke", submit, danger: true })) {
-    await changed("Revoked.");
-  }
+function showOnce({ token, member, expires_at: expiry }) {
+  const body = [
+    h(
+      "div",
+      h("p", "Copy it now. It isn't stored, so it can't be shown again."),
+      command(token, "the token"),
+    ),
+    h(
+      "div",
+      h("p", "Send it with this address, where they sign in and are shown how to connect their agent."),
+      command(`${endpoint()}/#/setup`, "the address"),
+    ),
+    expiry && h("p.hint", "It expires ", time(expiry), "."),
+  ];
+  const keepOpen = "This is the only copy of the token. Copy it, then choose Done.";
+  return openDialog({ title: `Token for ${member}`, body, cancel: "Done", keepOpen, wide: true });
+}
+
+const isOwn = (token) => token.id === session.server.caller.token_id;
+
+async function rotate(token) {
+  const body = [
+    h("p", `${token.member} gets a new secret with the same rights, and the present one stops working.`),
+    isOwn(token) && notice("warn", "You are signed in with this token. Sign in again with the new secret."),
+  ];
+  const submit = () => call("rotate_token", { token_id: token.id });
+  const made = await openDialog({
+    title: "Replace this token's secret?",
+    body,
+    verb: "Replace",
+    submit,
+    danger: true,
+  });
+  if (!made) return;
+  await showOnce(made);
+  await changed();
+}
+
+async function revoke(token) {
+  const body = [
+    h("p", `Whatever uses this token of ${token.member}'s will be locked out. This can't be undone.`),
+    isOwn(token) &&
+      notice("warn", "You are signed in with this token, and will need another to get back in."),
+  ];
+  const submit = () => call("revoke_token", { token_id: token.id });
+  const revoked = await openDialog({
+    title: "Revoke this token?",
+    body,
+    verb: "Revoke",
+    submit,
+    danger: true,
+  });
+  if (!revoked) return;
+  const others = !isOwn(token) && revoked.descendants.length > 0 && (await revokeDescendants(revoked));
+  await changed(
+    others ? `Revoked, with the ${count(others.descendants.length, "token")} that it led to.` : "Revoked.",
+  );
+}
+
+function revokeDescendants({ id, descendants }) {
+  const item = (token) =>
+    h(
+      "li",
+      h("strong", token.member),
+      meta(label(token.role), h("span.path", token.id), time(token.created_at)),
+    );
+  const body = [
+    h("p", "It is revoked, but these were made with it, and still work. If it was stolen, revoke them too."),
+    h("ul.fields", descendants.map(item)),
+    descendants.some(isOwn) && notice("warn", "You are signed in with one of these."),
+  ];
+  const submit = () => call("revoke_token", { token_id: id, with_descendants: true });
+  const title = "Revoke the tokens that it led to?";
+  return openDialog({ title, body, verb: "Revoke them", cancel: "Keep them", submit, danger: true });
 }

@@ -3,7 +3,7 @@ import { address } from "../address.js";
 import { ApiError, call, callIfChanged, callTool } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { valuesOf } from "../fields.js";
+import { clearFieldError, showBesideField, valuesOf } from "../fields.js";
 import { filterBar, searchBox } from "../filters.js";
 import { count, duration, label } from "../format.js";
 import { argumentsFrom, schemaFields } from "../parts/schema-form.js";
@@ -61,9 +61,15 @@ function tester(data) {
   const onsubmit = (event) => {
     event.preventDefault();
     const form = event.currentTarget;
-    whileBusy(form.querySelector("button"), () => run(data, valuesOf(form)))
-      .catch((error) => (data.run = { error }))
-      .then(draw);
+    clearFieldError(form);
+    whileBusy(
+      form.querySelector("button"),
+      async () => (await run(data, valuesOf(form))) && showResult(),
+    ).catch((error) => {
+      if (showBesideField(form, error)) return;
+      data.run = { error };
+      showResult();
+    });
   };
   const effect = tool.read_only ? "It changes nothing." : "It runs for real, on the team's data.";
   const form = h(
@@ -86,6 +92,13 @@ function tester(data) {
   ];
 }
 
+// On a narrow screen, or after a long form, it is out of sight.
+function showResult() {
+  draw();
+  document.querySelector(".result > *")?.scrollIntoView({ block: "center" });
+}
+
+/** Resolves to whether it was run. */
 async function run(data, values) {
   const { name, schema, destructive } = data.tool;
   const args = argumentsFrom(values, schema);
@@ -94,29 +107,33 @@ async function run(data, values) {
     body: h("p", "It can remove things, and this is not a trial run."),
     verb: "Run",
   };
-  if (destructive && !(await openDialog({ ...question, submit() {}, danger: true }))) return;
+  if (destructive && !(await openDialog({ ...question, submit() {}, danger: true }))) return false;
   const started = performance.now();
   const reply = await callTool(name, args);
   data.run = { reply, seconds: (performance.now() - started) / 1000 };
+  return true;
+}
+
+/** A call can succeed, and its result still report a failure, or work that has yet to end. */
+function statusOf({ isError, structuredContent: fields = {} }) {
+  const { failed = 0, successful = 0 } = fields.summary ?? {};
+  if (isError || fields.error || fields.success === false || (failed && !successful)) return "failed";
+  return failed ? "partial" : fields.job_id && fields.status ? fields.status : "done";
 }
 
 function result(last) {
   if (!last) return empty("tools", "No result yet", "Fill in the form and choose Run.");
   if (last.error) return notice("bad", last.error.message);
-  const { content, structuredContent: fields, isError } = last.reply;
+  const { content, structuredContent: fields } = last.reply;
   const [{ text }] = content;
   const steps = fields?.job_id && h("a", { href: address(["queries", fields.job_id]) }, "See its steps");
   return [
     h(
       "header",
-      meta(
-        badge(isError ? "failed" : "done"),
-        duration(last.seconds),
-        count(text.length, "character"),
-        steps,
-      ),
+      meta(badge(statusOf(last.reply)), duration(last.seconds), count(text.length, "character"), steps),
       copyButton(text, "the result"),
     ),
+    last.reply.isError && fields?.error && notice("bad", fields.error),
     codeBlock(fields ? JSON.stringify(fields, null, 2) : text),
   ];
 }

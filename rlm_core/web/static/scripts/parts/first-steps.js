@@ -1,45 +1,66 @@
+import { currentAddress, refine } from "../address.js";
 import { h } from "../dom.js";
+import { select } from "../fields.js";
 import { inline } from "../format.js";
 import { session } from "../session.js";
 import { command } from "../widgets.js";
+
+const CLIENTS = [
+  ["claude-code", "Claude Code"],
+  ["claude-desktop", "Claude Desktop"],
+  ["codex", "Codex"],
+  ["cursor", "Cursor"],
+  ["gemini", "Gemini CLI"],
+  ["vscode", "VS Code"],
+  ["windsurf", "Windsurf"],
+];
 
 export function endpoint() {
   return new URL(".", location.href).href.replace(/\/$/, "");
 }
 
+/** A line that has the member's token when it is copied, but not on the screen. */
+export function withToken(line, what) {
+  return command(line("••••••••"), what, line(session.token));
+}
+
+export const teamSettings = (token) => `export RLM_URL=${endpoint()} RLM_TOKEN=${token}`;
+
 export function firstSteps() {
-  const step = (title, advice, ...commands) =>
-    h(
-      "li",
-      h(
-        "div",
-        h("h3", title),
-        h("p.about", inline(advice)),
-        commands.map((text) => command(text)),
-      ),
-    );
+  const step = (title, advice, ...content) =>
+    h("li", h("div", h("h3", title), h("p.about", inline(advice)), content));
+  const [client] = CLIENTS.find(([name]) => name === currentAddress().params.client) ?? CLIENTS[0];
+  const onchange = ({ target }) => refine({ client: target.value }, { replace: true });
   return h(
     "ol.card.steps",
-    session.server.caller.on_team &&
+    // Whoever needs no token has started this server, so has rlm.
+    session.token && [
       step(
-        "Point rlm at this server",
-        "Put these in your shell's profile.",
-        `export RLM_URL=${endpoint()} RLM_TOKEN=your-token`,
+        "Install rlm",
+        "Run this in a clone of rlm-memory. It needs Python 3.11 or later.",
+        command("python3 dev.py uv tool install ."),
       ),
+      step(
+        "Point it at this server",
+        "Put this in your shell's profile, and open a new shell. The copy has your token in it.",
+        withToken(teamSettings, "the settings"),
+      ),
+    ],
     step(
       "Connect your agent",
-      "This prints the configuration to add. `rlm connect --help` lists the other clients.",
-      "rlm connect claude-code",
+      "This adds the server to its configuration, and says what it changed. Then restart the agent.",
+      select("client", CLIENTS, client, { "aria-label": "Your agent", onchange }),
+      command(`rlm connect ${client} --install`),
     ),
     step(
       "Map a repository",
-      "Run this in its folder, so that agents can find the right files. It needs no model key.",
-      "rlm index .",
+      "Run this in its folder. Agents then find its files, decision records and rules, with no model key.",
+      command("rlm index ."),
     ),
     step(
-      "Save a first memory",
-      "Agents do this as they work, and so can you.",
-      'rlm remember "Run the tests with make test"',
+      "Check it",
+      "This tries each part from your machine, and says how to fix what fails.",
+      command("rlm doctor"),
     ),
   );
 }

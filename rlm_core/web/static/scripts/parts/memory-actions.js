@@ -1,12 +1,13 @@
 // What can be done to a memory besides editing it.
-import { projectAddress } from "../address.js";
+import { memoryAddress, projectAddress } from "../address.js";
 import { call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { differing, field, input, select } from "../fields.js";
+import { field, select } from "../fields.js";
+import { named } from "../format.js";
 import { changed } from "../screen.js";
 import { toast } from "../widgets.js";
-import { asChanges, asValues, wholeMemory } from "./memory-editor.js";
+import { memoryPicker, picked } from "./memory-picker.js";
 
 /** How each relation reads from the memory that it starts at, and from the other. */
 export const RELATIONS = {
@@ -20,12 +21,20 @@ export const RELATIONS = {
 
 const quoted = (memory) => h("blockquote", { dir: "auto" }, memory.title);
 
-export async function archive(memory) {
+export async function askToArchive(memory) {
   const body = [quoted(memory), h("p", "Agents will no longer find it. You can restore it later.")];
   const submit = () => call("forget_memory", { id: memory.id });
-  if (await openDialog({ title: "Archive this memory?", body, verb: "Archive", submit, danger: true })) {
-    await changed("Archived.");
-  }
+  if (await openDialog({ title: "Archive this memory?", body, verb: "Archive", submit, danger: true }))
+    await reportArchived(memory);
+}
+
+export async function archive(memory) {
+  await update({ id: memory.id, version: memory.version, status: "archived" });
+  await reportArchived(memory);
+}
+
+function reportArchived({ id, title }) {
+  return changed(`Archived ${named(title)}.`, () => call("update_memory", { id, status: "active" }));
 }
 
 export async function erase(memory, project) {
@@ -44,21 +53,40 @@ export async function restore({ id }) {
   await changed("Restored.");
 }
 
-export async function confirmStillTrue({ id, version }) {
-  await update({ id, version });
-  await changed("Confirmed for its files as they are now.");
+export async function share(memory, project) {
+  const body = [
+    quoted(memory),
+    h(
+      "p",
+      "Everyone in this project, and their agents, will find its present text. Its earlier versions stay yours.",
+    ),
+    h("p", "You can archive it later, but only an admin can erase it."),
+  ];
+  const submit = () => call("update_memory", { id: memory.id, version: memory.version, visibility: "team" });
+  const shared = await openDialog({ title: "Share this with the team?", body, verb: "Share", submit });
+  if (!shared) return;
+  toast("Shared. This is the team's copy, and your personal one is archived.");
+  location.hash = memoryAddress(project, shared.memory_id);
+}
+
+export async function confirmStillTrue({ id, version, title }) {
+  const reply = await update({ id, version });
+  if (reply.version === version) return changed("It was no longer marked, so nothing was changed.");
+  await changed(`Confirmed ${named(title)}.`, () => call("undo_edit", { id, version: reply.version }));
 }
 
 export async function restoreVersion({ id, version, latest_version: latest }) {
-  const versions = await Promise.all([wholeMemory(id, latest), wholeMemory(id, version)]);
-  const [now, then] = versions.map(asValues);
-  await update({ id, version: latest, ...asChanges(then, differing(now, then)) });
-  toast(`Version ${version} is the current text again.`);
+  const reply = await update({ id, version: latest, restore_version: version });
+  toast(
+    reply.version === latest
+      ? "That is the current text already, so nothing was changed."
+      : `Version ${version} is the current text again. The files are as they were.`,
+  );
 }
 
 async function update(args) {
   try {
-    await call("update_memory", args);
+    return await call("update_memory", args);
   } catch (error) {
     if (error.code !== "conflict") throw error;
     await changed();
@@ -66,41 +94,63 @@ async function update(args) {
   }
 }
 
-export async function supersede(newer, older) {
-  await call("link_memories", { from_id: newer.id, to_id: older.id, relation: "supersedes" });
-  await changed("Kept. The other is now superseded.");
+/** Resolves to the way to take the link away again. */
+export async function link(from, relation, to) {
+  const ends = { from_id: from.id, to_id: to.id, relation };
+  await call("link_memories", ends);
+  return () => call("link_memories", { ...ends, remove: true });
+}
+
+export async function supersede(kept, dropped) {
+  await changed(
+    `Kept ${named(kept.title)}. The other is superseded.`,
+    await link(kept, "supersedes", dropped),
+  );
+}
+
+export async function keepBoth(newer, older) {
+  await changed("Kept both, and linked them as related.", await link(newer, "related_to", older));
+}
+
+export async function replaceWithExisting(memory) {
+  const body = [
+    quoted(memory),
+    memoryPicker(memory, "The memory that replaces it"),
+    h("p.hint", "Agents will find that one instead. This one stays readable, as superseded."),
+  ];
+  const submit = (values) => link(picked(values), "supersedes", memory);
+  const undo = await openDialog({
+    title: "Replace with another memory",
+    body,
+    verb: "Replace",
+    submit,
+    wide: true,
+  });
+  if (undo) await changed("Replaced.", undo);
 }
 
 export async function addLink(memory) {
+  const relations = Object.entries(RELATIONS).map(([name, { out }]) => [name, out]);
   const body = [
-    field(
-      "This memory",
-      select(
-        "relation",
-        Object.entries(RELATIONS).map(([name, { out }]) => [name, out]),
-      ),
-    ),
-    field(
-      "The other memory",
-      input("other", "", { required: true, placeholder: "mem_…" }),
-      "Its id, or the address of its page.",
-    ),
+    field("This memory", select("relation", relations)),
+    memoryPicker(memory, "The other memory"),
   ];
-  const submit = ({ relation, other }) =>
-    call("link_memories", {
-      from_id: memory.id,
-      to_id: other.trim().split("?")[0].split("/").at(-1),
-      relation,
-    });
-  if (await openDialog({ title: "Link to another memory", body, verb: "Link", submit }))
-    await changed("Linked.");
+  const submit = async (values) => ({ ...values, undo: await link(memory, values.relation, picked(values)) });
+  const made = await openDialog({ title: "Link to another memory", body, verb: "Link", submit, wide: true });
+  if (!made) return;
+  const { relation, other, undo } = made;
+  if (memory.links.some((old) => old.id === other && old.relation === relation && old.direction === "out"))
+    await changed("They were already linked in that way.");
+  else await changed(relation === "supersedes" ? "Linked. The other is now superseded." : "Linked.", undo);
 }
 
 export async function removeLink(memory, { id, relation, direction, title }) {
   const [from_id, to_id] = direction === "out" ? [memory.id, id] : [id, memory.id];
-  const body = h("blockquote", { dir: "auto" }, `${RELATIONS[relation][direction]}: ${title}`);
+  const body = [
+    h("blockquote", { dir: "auto" }, `${RELATIONS[relation][direction]}: ${title}`),
+    relation === "supersedes" && h("p", "Agents will find the superseded memory again."),
+  ];
   const submit = () => call("link_memories", { from_id, to_id, relation, remove: true });
-  if (await openDialog({ title: "Remove this link?", body, verb: "Remove", submit, danger: true })) {
-    await changed("Link removed.");
-  }
+  if (await openDialog({ title: "Remove this link?", body, verb: "Remove", submit, danger: true }))
+    await changed("Link removed.", () => call("link_memories", { from_id, to_id, relation }));
 }

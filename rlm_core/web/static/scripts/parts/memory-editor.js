@@ -4,7 +4,7 @@ import { ApiError, call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { differing, field, input, select, textarea } from "../fields.js";
-import { label, lines } from "../format.js";
+import { label, lines, named } from "../format.js";
 import { changed } from "../screen.js";
 import { codeBlock, facts, toast } from "../widgets.js";
 import { ATOMIC_TYPES } from "./memory-row.js";
@@ -15,6 +15,7 @@ const LABELS = {
   content: "Details",
   files: "Files",
   importance: "Importance",
+  memory_type: "Type",
 };
 export const CLASH_ADVICE =
   "Your text is still here, and theirs is below. Save again to replace theirs, which stays in the history.";
@@ -31,17 +32,18 @@ export async function wholeMemory(id, version) {
 }
 
 /** A memory as form controls give it back, so that an untouched field compares equal. */
-export function asValues({ title = "", summary = "", content, files = [], importance = "" }) {
+function asValues({ title = "", summary = "", content, files = [], importance = "", memory_type = "fact" }) {
   return {
     title: title.replace(/[\r\n]/g, ""),
     summary: summary.replace(/\r\n?/g, "\n"),
     content: (content ?? "").replace(/\r\n?/g, "\n"),
     files: files.join("\n"),
     importance: String(importance),
+    memory_type,
   };
 }
 
-export function asChanges(values, names) {
+function asChanges(values, names) {
   // An empty argument counts as not given, so a space clears the content.
   const parsers = { files: lines, importance: Number, content: (text) => text || " " };
   return Object.fromEntries(names.map((name) => [name, (parsers[name] ?? String)(values[name])]));
@@ -55,6 +57,7 @@ export function textFields({ title, summary }, { rows = 3, hint } = {}) {
 }
 
 function memoryFields(values, beside) {
+  const types = ATOMIC_TYPES.map((name) => [name, label(name)]);
   return [
     textFields(values, { hint: "A sentence or two. This is what agents see in search results." }),
     field(LABELS.content, textarea("content", values.content, { rows: 5, dir: "auto" })),
@@ -63,44 +66,116 @@ function memoryFields(values, beside) {
       field(
         LABELS.files,
         textarea("files", values.files, { rows: 2, class: "mono", spellcheck: "false" }),
-        "One path a line. The memory goes stale when they change.",
+        "One a line, as a path or `path#Symbol`. The memory goes stale when that code changes.",
       ),
-      beside,
+      h(".fields", field(LABELS.memory_type, select("memory_type", types, values.memory_type)), beside),
     ),
   ];
 }
 
-export function savedMessage({ redacted, duplicate }) {
-  if (duplicate) return "This was already stored.";
-  return redacted ? `Saved, with secrets taken out: ${redacted.join(", ")}.` : "Saved.";
+export function savedMessage({ redacted, duplicate, similar }, done = "Saved") {
+  if (duplicate) return "This was already stored, so nothing was added.";
+  const saved = redacted ? `${done}, with secrets taken out: ${redacted.join(", ")}.` : `${done}.`;
+  return similar ? `${saved} It may repeat or replace ${named(similar[0].title)}.` : saved;
 }
 
-export async function newMemory(project) {
-  const type = field(
-    "Type",
+function remember({ memory_type: type, files, ...values }, more) {
+  return call("remember_fact", { ...values, fact_type: type, files: lines(files), ...more });
+}
+
+export async function newMemory(project, visibility) {
+  const readers = field(
+    "For",
     select(
-      "fact_type",
-      ATOMIC_TYPES.map((name) => [name, label(name)]),
-      "fact",
+      "visibility",
+      [
+        ["team", "The team"],
+        ["personal", "Only me"],
+      ],
+      visibility,
     ),
   );
-  async function submit(values) {
-    const reply = await call("remember_fact", { ...values, files: lines(values.files), project_id: project });
-    toast(savedMessage(reply));
-    location.hash = memoryAddress(project, reply.memory_id);
+  const submit = (values) => remember(values, { project_id: project });
+  const body = memoryFields(asValues({}), readers);
+  const reply = await openDialog({ title: "New memory", body, verb: "Save", submit, wide: true });
+  if (!reply) return;
+  toast(savedMessage(reply));
+  location.hash = memoryAddress(project, reply.memory_id);
+}
+
+/** Writes a new memory that supersedes this one. */
+export async function writeReplacement(id) {
+  const old = await wholeMemory(id);
+  const start = asValues(old);
+  const body = [
+    h(
+      "p.about",
+      "Say what is true now. The old memory stays readable, as superseded, and agents find this one.",
+    ),
+    memoryFields(start),
+  ];
+  const place = old.project_id === "global" ? { scope: "global" } : { project_id: old.project_id };
+  function submit(values) {
+    if (!differing(start, values).length)
+      throw new ApiError(
+        "invalid_input",
+        "This is still the old text. Change it to what is true now.",
+        "summary",
+      );
+    return remember(values, { ...place, supersedes: id, visibility: old.visibility, task_id: old.task_id });
   }
-  await openDialog({
-    title: "New memory",
-    body: memoryFields(asValues({}), type),
-    verb: "Save",
-    submit,
-    wide: true,
-  });
+  const reply = await openDialog({ title: "Replace memory", body, verb: "Replace", submit, wide: true });
+  if (!reply) return;
+  async function undo() {
+    await call("link_memories", {
+      from_id: reply.memory_id,
+      to_id: id,
+      relation: "supersedes",
+      remove: true,
+    });
+    if (!reply.duplicate) await call("forget_memory", { id: reply.memory_id });
+  }
+  await changed(savedMessage({ redacted: reply.redacted }, `Replaced ${named(old.title)}`), undo);
+}
+
+/** The newer takes in what the member keeps of both, and then supersedes the older. */
+export async function mergeMemories(newerId, olderId) {
+  const [newer, older] = await Promise.all([wholeMemory(newerId), wholeMemory(olderId)]);
+  const [kept, dropped] = [newer, older].map(asValues);
+  const both = (name, gap) => [...new Set([kept[name], dropped[name]])].filter(Boolean).join(gap);
+  const files = [...new Set(lines(both("files", "\n")))].join("\n");
+  const body = [
+    h(
+      "p.about",
+      `Both texts are below, the newer first. Cut them down to one. It replaces ${named(older.title)}.`,
+    ),
+    memoryFields({ ...kept, summary: both("summary", "\n\n"), content: both("content", "\n\n"), files }),
+  ];
+  const ends = { from_id: newerId, to_id: olderId, relation: "supersedes" };
+  let edited = newer;
+  async function submit(typed) {
+    const names = differing(kept, typed);
+    if (names.length)
+      edited = await call("update_memory", {
+        id: newerId,
+        version: edited.version,
+        ...asChanges(typed, names),
+      });
+    await call("link_memories", ends).catch((error) => {
+      error.message = `The text is saved, but the older memory is still active. ${error.message}`;
+      throw error;
+    });
+  }
+  if (!(await openDialog({ title: "Merge two memories", body, verb: "Merge", submit, wide: true }))) return;
+  async function undo() {
+    if (edited.version > newer.version) await call("undo_edit", { id: newerId, version: edited.version });
+    await call("link_memories", { ...ends, remove: true });
+  }
+  await changed(savedMessage(edited, "Merged"), undo);
 }
 
 export async function editMemory(id) {
   let base = await wholeMemory(id);
-  let reply = {};
   const values = asValues(base);
   const isAtomic = base.level === "atomic";
   const scale = { type: "number", min: 0, max: 1, step: "any", required: true };
@@ -108,9 +183,9 @@ export async function editMemory(id) {
 
   async function submit(typed, form) {
     const mine = differing(asValues(base), typed);
-    if (!mine.length) return;
+    if (!mine.length) return base;
     try {
-      reply = await call("update_memory", { id, version: base.version, ...asChanges(typed, mine) });
+      return await call("update_memory", { id, version: base.version, ...asChanges(typed, mine) });
     } catch (error) {
       if (error.code !== "conflict") throw error;
       const latest = await wholeMemory(id);
@@ -121,8 +196,11 @@ export async function editMemory(id) {
   }
 
   const body = isAtomic ? memoryFields(values, importance) : textFields(values, { rows: 10 });
-  const title = isAtomic ? "Edit memory" : "Edit summary";
-  if (await openDialog({ title, body, verb: "Save", submit, wide: true })) await changed(savedMessage(reply));
+  const title = isAtomic ? "Edit memory" : base.level === "task" ? "Edit task" : "Edit summary";
+  const reply = await openDialog({ title, body, verb: "Save", submit, wide: true });
+  if (!reply) return;
+  if (reply.version === base.version) await changed("Nothing was changed.");
+  else await changed(savedMessage(reply), () => call("undo_edit", { id, version: reply.version }));
 }
 
 /** Brings the other writer's changes into the fields that weren't edited here, and reports on the rest. */

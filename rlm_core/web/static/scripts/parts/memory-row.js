@@ -1,26 +1,62 @@
-import { memoryAddress } from "../address.js";
+import { memoryAddress, withParams } from "../address.js";
 import { h } from "../dom.js";
 import { count, inline, label, prose, time } from "../format.js";
+import { icon } from "../icons.js";
 import { badge, meta } from "../widgets.js";
 
 export const ATOMIC_TYPES = ["decision", "fact", "gotcha", "convention", "command", "link"];
 const FILES_SHOWN = 2;
 
-export function typeMark(memory) {
-  const type = memory.request ? "work" : memory.memory_type;
-  return h("span.type", { "data-type": type }, label(type));
+export function typeMark({ kind, memory_type: type }) {
+  const shown = kind === "work" ? "work" : type;
+  return h("span.type", { "data-type": shown }, shown === "work" ? "Record of work" : label(shown));
 }
 
-function badges(memory) {
+export function branchBadge(branch) {
+  const title = "Written on this branch, whose code hasn't reached the default branch";
+  return (
+    branch &&
+    h(
+      "span.badge.branch-name",
+      { title },
+      icon("branch"),
+      h("span.unseen", "On the branch "),
+      h("span", branch),
+    )
+  );
+}
+
+export function badges(memory) {
   return [
+    memory.kind === "document" && badge("document"),
+    memory.visibility && badge(memory.visibility),
+    branchBadge(memory.branch),
     memory.stale && badge("stale"),
     memory.status && memory.status !== "active" && badge(memory.status),
   ];
 }
 
-/** For a search hit or a listed memory. */
-export function memoryRow(project, memory, ...extras) {
+/** The member, and the program that they wrote with. */
+export const writer = ({ updated_by: member, client }) => (client ? `${member}, with ${client}` : member);
+
+/** For a search hit or a listed memory. In a `filtered` list, its author and files narrow that list. */
+export function memoryRow(project, memory, { filtered = false } = {}) {
   const title = h("a", { href: memoryAddress(project, memory.id) }, inline(memory.title));
+  const narrowing = (name, value, shown = value) =>
+    value &&
+    (filtered
+      ? h("a.narrowing", { href: withParams({ [name]: value }), title: `Only this ${name}` }, shown)
+      : shown);
+  const { files: paths = [], file_count: total = 0 } = memory;
+  const path = (file, shown = file) => narrowing("file", file, h("span.path", shown));
+  const origin =
+    memory.kind === "document" && memory.source
+      ? path(paths[0], memory.source)
+      : [
+          narrowing("author", memory.author),
+          time(memory.updated_at),
+          ...paths.slice(0, FILES_SHOWN).map((file) => path(file)),
+        ];
   return h(
     "li.row",
     { key: memory.id },
@@ -28,20 +64,16 @@ export function memoryRow(project, memory, ...extras) {
       ".row-text",
       h(".row-title", h("h3", { dir: "auto" }, title), badges(memory)),
       memory.summary !== memory.title && prose(memory.summary, ".clamped"),
-      meta(typeMark(memory), memory.project, memory.author, time(memory.updated_at), files(memory)),
+      meta(
+        typeMark(memory),
+        memory.project,
+        origin,
+        total > FILES_SHOWN && count(total - FILES_SHOWN, "more file"),
+      ),
     ),
-    extras,
   );
 }
 
 export function rows(items) {
   return h("ul.card.rows", items);
-}
-
-function files({ files: paths = [], file_count: total = 0 }) {
-  const more = total - FILES_SHOWN;
-  return [
-    ...paths.slice(0, FILES_SHOWN).map((path) => h("span.path", path)),
-    more > 0 && count(more, "more file"),
-  ];
 }

@@ -3,25 +3,30 @@ import { memoryAddress, projectAddress } from "../address.js";
 import { h } from "../dom.js";
 import { count, time } from "../format.js";
 import { button, chips, copyButton, facts, iconButton, meta, section } from "../widgets.js";
-import { RELATIONS, addLink, removeLink } from "./memory-actions.js";
+import { commitLink } from "./file-changes.js";
+import { RELATIONS, addLink, removeLink, replaceWithExisting } from "./memory-actions.js";
+import { writer } from "./memory-row.js";
 
-export function memorySidebar(project, memory, versions, editable) {
+export function memorySidebar(project, memory, { versions, task, editable }) {
   return h(
     "aside.aside",
-    about(project, memory),
+    about(project, memory, task),
     (editable || memory.links.length > 0) && section("Links", null, links(project, memory, editable)),
-    section("Versions", null, versionList(project, memory, versions)),
+    memory.kind !== "document" && section("Versions", null, versionList(project, memory, versions)),
   );
 }
 
-function about(project, memory) {
-  const byAuthor = project && projectAddress(project, "memories", { author: memory.author });
+function about(project, memory, task) {
+  const byAuthor =
+    project && projectAddress(project, "memories", { author: memory.author, kind: memory.visibility });
   return facts({
-    Author: h("a", { href: byAuthor }, memory.author),
+    [memory.kind === "document" ? "Scanned by" : "Author"]: h("a", { href: byAuthor }, memory.author),
     Created: time(memory.created_at),
     Importance: String(memory.importance),
-    Source: memory.source,
-    Task: memory.task_id && h("a", { href: memoryAddress(project, memory.task_id) }, "Open the task"),
+    Source: memory.kind !== "document" && memory.source,
+    Commit: memory.commit && commitLink(memory.commit),
+    [memory.level === "task" ? "Part of" : "Task"]:
+      task && h("a", { href: memoryAddress(project, task.id), dir: "auto" }, task.title),
     Keywords: chips(memory.keywords),
     Id: h(".identifier", h("span.path", memory.id), copyButton(memory.id, "the id")),
   });
@@ -41,18 +46,26 @@ function links(project, memory, editable) {
     );
   return [
     h("ul.links", memory.links.map(item)),
-    editable && button("Add a link", () => addLink(memory), ".small"),
+    editable &&
+      h(
+        ".actions",
+        button("Add a link", () => addLink(memory), ".small"),
+        memory.status === "active" &&
+          memory.level === "atomic" &&
+          button("Replace with another", () => replaceWithExisting(memory), ".small"),
+      ),
   ];
 }
 
 function versionList(project, memory, versions) {
-  const item = ({ version, updated_by, updated_at, status }, index) => {
+  const item = (earlier, index) => {
+    const { version, updated_at, status } = earlier;
     const href = memoryAddress(project, memory.id, { version: index > 0 && version });
     return h(
       "li",
       { key: version, "aria-current": version === memory.version && "true" },
       h("a", { href }, `Version ${version}`),
-      meta(updated_by, time(updated_at), status !== "active" && status),
+      meta(writer(earlier), time(updated_at), status !== "active" && status),
     );
   };
   const unlisted = versions.at(-1).version - 1;

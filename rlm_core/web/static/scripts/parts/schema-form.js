@@ -1,4 +1,5 @@
 // A form made from a tool's JSON Schema, and the arguments that it gives back.
+import { ApiError } from "../api.js";
 import { h } from "../dom.js";
 import { field, input, select, textarea } from "../fields.js";
 import { lines } from "../format.js";
@@ -82,6 +83,6 @@ function parsed(name, text, schema) {
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw new Error(`${name} isn't valid JSON: ${error.message}`);
+    throw new ApiError("invalid_input", `This isn't valid JSON: ${error.message}`, name);
   }
 }

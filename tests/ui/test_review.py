@@ -1,0 +1,133 @@
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.ui.tab import in_one_browser
+
+pytestmark = in_one_browser
+
+REFUNDS = "def refund_days():\n    return {}\n\n\ndef fee():\n    return 0\n"
+FILLER = "It covers every supported version of Python, and takes a while on a laptop. " * 12
+
+
+@pytest.fixture
+def commit(tmp_path, teammate, project):
+    """Commits files to a repository, scans it, and gives the commit's hash."""
+    folder = tmp_path / "shop"
+    folder.mkdir()
+
+    def git(*arguments):
+        identity = ["-c", "user.name=backend-dev", "-c", "user.email=dev@example.com"]
+        return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True).strip()
+
+    def write(subject, files):
+        for path, text in files.items():
+            (folder / path).write_text(text)
+        git("add", ".")
+        git("commit", "-m", subject)
+        teammate("rlm_index_codebase", project_name="shop", directory_path=str(folder))
+        return git("rev-parse", "HEAD")
+
+    git("init", "-b", "main")
+    git("remote", "add", "origin", "git@github.com:example/shop.git")
+    teammate("rlm_init", project_name="shop", working_directory=str(folder))
+    write.folder = folder
+    return write
+
+
+@pytest.fixture
+def pair(remember):
+    older = remember(
+        "Run the tests with tox", f"{FILLER}Use tox.", content="Pass -p to run them side by side."
+    )
+    return older, remember("Run the tests with nox", f"{FILLER}Use nox.")
+
+
+def test_the_inbox_is_cleared_by_keyboard_and_each_step_can_be_undone(
+    tab, project, remember, commit, pair, stored
+):
+    commit("Start", {"refunds.py": REFUNDS.format(7)})
+    note = remember(
+        "Refunds take a week", "See `refund_days`.", files=["refunds.py"], workspace_path=str(commit.folder)
+    )
+    changed_in = commit("Refund sooner", {"refunds.py": REFUNDS.format(3)})
+    older, newer = pair
+    press = tab.page.keyboard.press
+    first, second = (tab.main.locator(".item").nth(place) for place in (0, 1))
+
+    tab.open(f"{project}/review")
+    expect(tab.count_on("Review")).to_have_text("2")
+    expect(first).to_contain_text(f"{FILLER}Use tox.Pass -p to run them side by side.")
+    expect(first.locator("mark")).to_have_text(["tox", "tox", "nox", "nox"])
+    expect(second).to_contain_text("refund_days has changed in refunds.py")
+    expect(second).to_contain_text("Refund sooner")
+    expect(second.get_by_role("link", name=changed_in[:7])).to_have_attribute(
+        "href", f"https://github.com/example/shop/commit/{changed_in}"
+    )
+
+    press("j")
+    press("r")
+    expect(tab.count_on("Review")).to_have_text("1")
+    assert stored(older)["superseded_by"] == newer
+    expect(first).to_be_focused()
+    press("y")
+    tab.shows("Nothing to review")
+    assert "stale" not in stored(note)
+
+    press("u")
+    expect(tab.count_on("Review")).to_have_text("1")
+    expect(tab.main.locator(".last-step")).to_contain_text("Kept")
+    assert "refund_days" in stored(note)["stale"]
+    press("u")
+    expect(tab.count_on("Review")).to_have_text("2")
+    assert stored(older)["status"] == "active"
+
+    tab.button("Keep only the older").hover()
+    # The end of a double click that began on an item which has since gone.
+    tab.page.mouse.down(click_count=2)
+    tab.page.mouse.up(click_count=2)
+    tab.button("Keep both").click()
+    expect(tab.count_on("Review")).to_have_text("1")
+    assert [stored(id)["status"] for id in pair] == ["active", "active"]
+
+
+@pytest.mark.slow
+def test_a_merge_shows_all_of_both_and_can_be_undone(tab, project, pair, stored):
+    older, newer = pair
+    tab.open(f"{project}/review")
+    tab.main.locator(".item").focus()
+    tab.page.keyboard.press("m")
+    expect(tab.field("Title")).to_have_value("Run the tests with nox")
+    expect(tab.field("Summary")).to_have_value(f"{FILLER}Use nox.\n\n{FILLER}Use tox.")
+    tab.finish("Merge", Summary="Use nox.")
+    tab.shows("Nothing to review")
+    assert (stored(newer)["summary"], stored(newer)["content"]) == (
+        "Use nox.",
+        "Pass -p to run them side by side.",
+    )
+    assert stored(older)["status"] == "superseded"
+
+    tab.undo()
+    assert (stored(newer)["summary"], stored(newer)["content"]) == (f"{FILLER}Use nox.", None)
+    expect(tab.count_on("Review")).to_have_text("1")
+
+
+@pytest.mark.slow
+def test_a_document_names_its_source_and_a_branchs_note_its_branch(tab, teammate, project, remember, commit):
+    commit(
+        "Start", {"AGENTS.md": "# Rules\n\n## Money\n\nKeep every amount in whole cents, never in floats.\n"}
+    )
+    subprocess.run(["git", "switch", "-qc", "faster-refunds"], cwd=commit.folder, check=True)
+    commit("Refund sooner", {"refunds.py": REFUNDS.format(3)})
+    remember("Refunds take three days", files=["refunds.py"], workspace_path=str(commit.folder))
+
+    tab.open(f"{project}/memories")
+    expect(tab.main.locator(".row", has_text="three days")).to_contain_text("On the branch faster-refunds")
+    tab.field("Kind").select_option("Documents")
+    expect(tab.titles).to_have_count(1)
+    tab.titles.get_by_role("link").click()
+    expect(tab.main.get_by_role("link", name="AGENTS.md:3")).to_have_attribute(
+        "href", "https://github.com/example/shop/blob/HEAD/AGENTS.md#L3"
+    )
+    expect(tab.main.locator("button:not([aria-label^=Copy])")).to_have_count(0)

@@ -1,0 +1,82 @@
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from rlm_core.completion.litellm import load_litellm
+from rlm_core.setup.clients import CLIENTS
+from tests.support.model_server import UNKNOWN_MODEL, Fail, model_server
+from tests.ui.tab import in_one_browser
+
+pytestmark = [in_one_browser, pytest.mark.slow]
+
+
+@pytest.fixture
+def replies(stack):
+    """A model of no known price, which gives the last of these."""
+    load_litellm()
+    replies = [Fail(401, "Incorrect API key")]
+    os.environ.update(
+        stack.enter_context(model_server(lambda call: replies[-1])).env, RLM_MODEL=UNKNOWN_MODEL
+    )
+    return replies
+
+
+@pytest.fixture
+def missing_embedding_model(tmp_path):
+    (tmp_path / "model").mkdir()
+    os.environ["RLM_EMBEDDINGS"] = str(tmp_path / "model")
+
+
+def test_setup_tries_the_model_and_kernel_and_spending_says_what_that_cost(replies, new_tab, teammate):
+    tab = new_tab(team=True)
+    model, kernel = (
+        tab.main.locator(".facts > div", has=tab.page.get_by_text(name, exact=True))
+        for name in ("Model", "Kernel")
+    )
+    tab.open("setup")
+    tab.sign_in(teammate("create_token", member="tech-lead", role="admin")["token"])
+    expect(model).to_contain_text("Not checked")
+    tab.button("Check now").click()
+    expect(model).to_contain_text("Failed")
+    expect(kernel).to_contain_text("ran a line of code")
+    replies.append("OK")
+    tab.button("Check now").click()
+    expect(model).to_contain_text("Working")
+    assert teammate("list_contexts")["contexts"] == teammate("list_jobs")["jobs"] == []
+
+    tab.follow("Spending")
+    expect(tab.main.get_by_role("row", name="tech-lead").locator("[data-name=Cost]")).to_have_text("Unknown")
+    tab.shows("Checks of the setup")
+    tab.shows("no known price")
+
+
+def test_a_new_teammate_copies_each_step_with_their_token_in_it(new_tab, teammate):
+    def copied(what):
+        tab.button(f"Copy {what}").click()
+        return tab.page.evaluate("navigator.clipboard.readText()")
+
+    token = teammate("create_token", member="backend-dev")["token"]
+    tab = new_tab(team=True)
+    tab.open("setup")
+    tab.sign_in(token)
+    tab.shows("uv tool install")
+    assert copied("the settings") == f"export RLM_URL={tab.url.rstrip('/')} RLM_TOKEN={token}"
+    assert copied("the header") == f"Authorization: Bearer {token}"
+    assert token not in tab.page.content()
+
+    offered = tab.field("Your agent").locator("option").evaluate_all("(all) => all.map((one) => one.value)")
+    assert offered == list(CLIENTS)
+    tab.field("Your agent").select_option("Cursor")
+    tab.shows("rlm connect cursor --install")
+
+
+def test_a_search_says_when_it_goes_only_by_words(missing_embedding_model, tab, project, remember):
+    remember("Refunds take a week")
+    for address, text in {
+        f"{project}/memories?q=refunds": "search goes only by words",
+        "search?q=refunds": "by words only",
+        "setup": "Failed Only by words",
+    }.items():
+        tab.open(address)
+        tab.shows(text)
