@@ -6,13 +6,25 @@ import random
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
+
+import numpy as np
+
+from rlm_core.access.caller import SYSTEM
+from rlm_core.app import App
+from rlm_core.batches import batched
+from rlm_core.memory.index_fields import INDEXER, text_checksum
+from rlm_core.memory.model import MEMORIES, Memory
+from rlm_core.memory.vectors import VECTOR_INDEXER, Embedded
+from rlm_core.settings import Settings
+from tests.support.embeddings import model_folder
 
 _SYLLABLES = [consonant + vowel for consonant in "bcdfgklmnprstvz" for vowel in "aeiou"]
 
 
-def import_projects(home, projects):
+def import_projects(home, projects, embeddings="off"):
     """`projects` maps a name to its memories, each a dict with title, summary, created_at and maybe id."""
     export, counts = home.with_suffix(".jsonl"), Counter()
     with export.open("w", encoding="utf-8") as file:
@@ -27,8 +39,33 @@ def import_projects(home, projects):
             for number, memory in enumerate(memories):
                 write("memory", **{"id": f"mem_{name}_{number}", "memory_type": "fact"} | memory)
         write("end", counts={kind: counts[kind] for kind in ("project", "memory")})
-    command = [sys.executable, "-m", "rlm_core.cli", "import", str(export)]
-    subprocess.run(command, env=os.environ | {"RLM_HOME": str(home)}, check=True, capture_output=True)
+    _rlm(home, "off", "import", str(export))
+    if embeddings != "off":
+        _rlm(home, embeddings, "resummarize")
+
+
+def _rlm(home, embeddings, *arguments):
+    env = os.environ | {"RLM_HOME": str(home), "RLM_EMBEDDINGS": embeddings}
+    subprocess.run(
+        [sys.executable, "-m", "rlm_core.cli", *arguments], env=env, check=True, capture_output=True
+    )
+
+
+def add_random_vectors(home):
+    """Embedding 100,000 memories would take many minutes, and a search costs the same whatever they hold."""
+    with closing(App(Settings.from_env(home=home, embeddings=str(model_folder()), queue_url=None))) as app:
+        embedder, numbers = app.embeddings.fetch(), np.random.default_rng(0)
+        width = embedder.embed(["."]).shape[1]
+        for project in app.projects.visible_to(SYSTEM):
+            view = app.projects.view(project.id)
+            for batch in batched([Memory.model_validate(data) for _, data in view.range(MEMORIES)], 99):
+                made = [
+                    Embedded(m.id, embedder.model, text_checksum(m), numbers.normal(size=width))
+                    for m in batch
+                ]
+                view.commit(SYSTEM.member, lambda tx, made=made: [each.put(tx) for each in made])
+            for indexer in (INDEXER, VECTOR_INDEXER):
+                view.save_snapshot(indexer)
 
 
 class Language:

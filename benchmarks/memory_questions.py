@@ -2,7 +2,8 @@
 
 python -m benchmarks.memory_questions faq.jsonl notes.jsonl CLONES [SCRATCH]
 
-CLONES is a folder with a clone of each repository that notes.jsonl names. See docs/ranking.md.
+CLONES is a folder with a clone of each repository that notes.jsonl names. A SCRATCH folder keeps the store
+for the next run. See docs/ranking.md.
 """
 
 import asyncio
@@ -76,10 +77,12 @@ async def ask(client, questions):
 
 async def measure(faq, teams, clones, scratch):
     async with product_client(scratch / "home", str(model_folder())) as client:
-        questions = await save_faq(client, faq)
-        for team in teams:
-            questions += await save_notes(client, team, clones, scratch)
-        (scratch / "questions.json").write_text(json.dumps(questions))
+        if not (saved := scratch / "questions.json").exists():
+            questions = await save_faq(client, faq)
+            for team in teams:
+                questions += await save_notes(client, team, clones, scratch)
+            saved.write_text(json.dumps(questions))
+        questions = json.loads(saved.read_text())
         with_meaning = await ask(client, questions)
     async with product_client(scratch / "home", "off") as client:
         return with_meaning, await ask(client, questions)

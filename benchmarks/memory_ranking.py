@@ -1,13 +1,13 @@
 """Recall@10 of search_memory_light on conversations, beside plain BM25 and SQLite FTS5.
 
-python -m benchmarks.memory_ranking locomo.jsonl
+python -m benchmarks.memory_ranking locomo.jsonl [SCRATCH]
 
-Each line has `memories` (id, text, date) and `questions` (query, gold ids). See docs/ranking.md.
+Each line has `memories` (id, text, date) and `questions` (query, gold ids). A SCRATCH folder keeps the
+store for the next run. See docs/ranking.md.
 """
 
 import asyncio
 import json
-import random
 import re
 import sqlite3
 import sys
@@ -23,6 +23,7 @@ import numpy as np
 from benchmarks.memory_data import import_projects
 from benchmarks.support import call, product_client
 from rlm_core.search.index import Document, Index
+from tests.support.embeddings import model_folder
 
 
 def words(text):
@@ -62,32 +63,33 @@ def as_memories(name, turns, seconds_apart):
         }
 
 
-def variants(conversation):
-    turns = conversation["memories"]
-    return {
-        "rlm-memory": (turns, 1),
-        "  with no neighbours": (turns, 0),
-        "  each day's turns shuffled": (random.Random(1).sample(turns, len(turns)), 1),
-    }
-
-
 async def product(home, conversations):
+    """Each turn is written a second after the one before, and then again with no neighbours."""
+    names = [f"c{number}" for number in range(len(conversations))]
     projects = {
-        (method, f"c{number}v{place}"): (conversation, *variant)
-        for number, conversation in enumerate(conversations)
-        for place, (method, variant) in enumerate(variants(conversation).items())
+        name + suffix: as_memories(name + suffix, conversation["memories"], seconds_apart)
+        for name, conversation in zip(names, conversations, strict=True)
+        for suffix, seconds_apart in (("", 1), ("alone", 0))
     }
-    import_projects(home, {name: as_memories(name, *how) for (_, name), (_, *how) in projects.items()})
+    model = str(model_folder())
+    if not home.exists():
+        import_projects(home, projects, model)
     found = defaultdict(list)
-    async with product_client(home) as client:
-        for (method, name), (conversation, *_) in projects.items():
-            for question in conversation["questions"]:
-                hits = await call(client, "search_memory_light", project_name=name, query=question["query"])
-                found[method].append([":".join(hit["id"].split("_")[1:]) for hit in hits["results"]])
+    for method, embeddings, suffix in (
+        ("rlm-memory", model, ""),
+        ("  with no neighbours", model, "alone"),
+        ("  by words only", "off", ""),
+    ):
+        async with product_client(home, embeddings) as client:
+            for name, conversation in zip(names, conversations, strict=True):
+                for question in conversation["questions"]:
+                    asked = {"project_name": name + suffix, "query": question["query"]}
+                    hits = await call(client, "search_memory_light", **asked)
+                    found[method].append([":".join(hit["id"].split("_")[1:]) for hit in hits["results"]])
     return found
 
 
-def main(path):
+def main(path, keep=None):
     conversations = [json.loads(line) for line in Path(path).read_text("utf-8").splitlines()]
     gold = [set(question["gold"]) for conversation in conversations for question in conversation["questions"]]
     found = {
@@ -95,7 +97,7 @@ def main(path):
         for name, method in (("SQLite FTS5, porter", fts5), ("plain BM25", plain_bm25))
     }
     with tempfile.TemporaryDirectory() as scratch:
-        found |= asyncio.run(product(Path(scratch) / "home", conversations))
+        found |= asyncio.run(product(Path(keep or scratch) / "home", conversations))
     print(f"{len(gold)} questions{'Recall@10':>28}")
     for name, answers in found.items():
         recall = mean(len(wanted & set(ids)) / len(wanted) for wanted, ids in zip(gold, answers, strict=True))

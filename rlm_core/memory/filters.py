@@ -30,6 +30,8 @@ class Filters:
     # A file, or a folder with all that is under it.
     file: str | None = None
     period: Period | None = None
+    # Every memory that has a word of the query is a hit, however far off its meaning.
+    any_word: bool = False
     # No filter: this member's own notes on unmerged branches are ranked as high as any.
     reader: str | None = None
 

@@ -19,22 +19,27 @@ from rlm_core.search.segment import Array
 
 # A memory this relevant is worth showing to someone who didn't ask.
 STRONG = 0.45
-_FLOOR = 0.2
-# One with this share of the query's words is a hit, whatever the model makes of it.
+# Below `_CLOSE`, a match is as likely chance as not, so it is shown only among the first few. Records of work
+# are short and many, and come that close by chance more often.
+_FLOOR, _CLOSE = 0.14, 0.3
+_WORK_MARGIN = 0.15
+FIRST_FEW = 3
+# One with this share of the query's words is close, whatever the model makes of it.
 _MOST_WORDS = 0.5
 
-_WORDS_WEIGHT = 0.3
+_WORDS_WEIGHT = 0.2
 _WORDS_ALONE_WEIGHT = 0.7
+_LATER_WORDS_WEIGHT = 1.0
+_NEIGHBOUR_PULL = 0.5
 _IMPORTANCE_WEIGHT = 0.2
 _RECENCY_WEIGHT = 0.05
 _RECENCY_HALF_LIFE_SECONDS = 90 * 86400
 _STALE_FACTOR = 0.85
-_WORK_FACTOR = 0.5
+_WORK_FACTOR = 0.35
 _BRANCH_FACTOR = 0.8
 _OTHER_TIMES_FACTOR = 0.6
-_NEIGHBOUR_PULL = 0.2
 # How many rows get an exact cosine, of those nearest by sign and of those with the best words.
-_SHORTLIST = 500
+_SHORTLIST = 300
 
 
 class Meaning(NamedTuple):
@@ -47,6 +52,8 @@ class Ranked(NamedTuple):
     relevance: float
     # What hits are ordered by.
     score: float
+    # Worth showing only among the first few.
+    is_weak: bool = False
 
 
 def rank(index: Index, query: Query, meaning: Meaning | None, filters: Filters, limit: int) -> list[Ranked]:
@@ -57,19 +64,37 @@ def rank(index: Index, query: Query, meaning: Meaning | None, filters: Filters, 
     exact, is_lookup = exact_matches(index, query)
     if is_lookup:
         wanted &= exact > 0
-    rows = _shortlist(index, words + exact, meaning, wanted, max(limit, _SHORTLIST))
-    relevance = _WORDS_ALONE_WEIGHT * words[rows] + exact[rows]
-    found = relevance > 0
-    if meaning:
-        cosines = meaning.stored.cosines(meaning.query, rows)
-        with_meaning = cosines + _WORDS_WEIGHT * words[rows] + exact[rows]
-        relevance = np.where(np.isnan(cosines), relevance, with_meaning)
-        found = np.where(np.isnan(cosines), found, relevance >= _FLOOR) | (words[rows] >= _MOST_WORDS)
-    rows, relevance = rows[found], relevance[found]
-    scores = _with_neighbours(index, rows, relevance) * _prior(index, rows, filters.reader)
+    rows = _shortlist(index, words + exact, meaning, wanted, limit)
+    words, exact = words[rows], exact[rows]
+    cosines = meaning.stored.cosines(meaning.query, rows) if meaning else np.full(len(rows), np.nan)
+    # When no memory has much of the query, it was asked in other words, and shared words are mostly chance.
+    trust = min(words.max(initial=0), 1)
+    by_words = np.isnan(cosines)
+    relevance = exact + np.where(
+        by_words, _WORDS_ALONE_WEIGHT * words, cosines + _WORDS_WEIGHT * trust * words
+    )
+
+    level = relevance - _WORK_MARGIN * index.column("work")[rows]
+    close = (level >= _CLOSE) | (words >= _MOST_WORDS) | (exact > 0)
+    close |= (words > 0) & (by_words | filters.any_word)
+    kept = close | (level >= _FLOOR)
+    # Meaning is best at picking the one answer, and words at finding the others that bear on it.
+    broad = np.where(by_words, relevance, exact + cosines + _LATER_WORDS_WEIGHT * words)
+    rows, relevance, close, broad = rows[kept], relevance[kept], close[kept], broad[kept]
+
+    prior = _prior(index, rows, filters.reader)
     if query.period:
-        scores[~written_in(index, query.period)[rows]] *= _OTHER_TIMES_FACTOR
-    return _in_order(index, rows, relevance, scores, limit)
+        prior[~written_in(index, query.period)[rows]] *= _OTHER_TIMES_FACTOR
+    scores = relevance * prior
+    first, later = np.split(_order(index, rows, scores), [FIRST_FEW])
+    later = later[close[later]]
+    reordered = later[_order(index, rows[later], (_with_neighbours(index, rows, broad) * prior)[later])]
+    # Each place keeps its score, so that lists from several projects merge in order.
+    places = zip([*first, *reordered[:limit]][:limit], [*first, *later[:limit]], strict=False)
+    return [
+        Ranked(index.ids[rows[hit]], float(relevance[hit]), float(scores[place]), not close[hit])
+        for hit, place in places
+    ]
 
 
 def _listed(index: Index, query: Query, wanted: Array, limit: int) -> list[Ranked]:
@@ -79,26 +104,25 @@ def _listed(index: Index, query: Query, wanted: Array, limit: int) -> list[Ranke
     rows = np.flatnonzero(wanted)
     scores = (index.column("work")[rows] == 0) + index.column("updated")[rows] / 1e12
     kept = best_rows(scores + 1, limit)
-    return _in_order(index, rows[kept], np.zeros(len(kept)), scores[kept], limit)
+    places = kept[_order(index, rows[kept], scores[kept])[:limit]]
+    return [Ranked(index.ids[rows[place]], 0, float(scores[place])) for place in places]
 
 
-def _in_order(index: Index, rows: Array, relevance: Array, scores: Array, limit: int) -> list[Ranked]:
-    order = np.lexsort((index.column("tie_break")[rows], -index.column("updated")[rows], -scores))[:limit]
-    return [Ranked(index.ids[rows[place]], float(relevance[place]), float(scores[place])) for place in order]
+def _order(index: Index, rows: Array, scores: Array) -> Array:
+    return np.lexsort((index.column("tie_break")[rows], -index.column("updated")[rows], -scores))
 
 
-def _shortlist(index: Index, words: Array, meaning: Meaning | None, wanted: Array, count: int) -> Array:
+def _shortlist(index: Index, words: Array, meaning: Meaning | None, wanted: Array, limit: int) -> Array:
     """Notes and records of work each get their own, so that many of one can't crowd out the other."""
-    is_work = index.column("work") > 0
-    lists = []
-    for among in (wanted & ~is_work, wanted & is_work):
+    is_work, count = index.column("work") > 0, max(limit, _SHORTLIST)
+    groups = [among for among in (wanted & ~is_work, wanted & is_work) if among.any()]
+    lists = meaning.stored.closest(meaning.query, groups, _SHORTLIST) if meaning else []
+    for among in groups:
         rows = np.flatnonzero(among & (words > 0))
         if len(rows) > count:
             rows = rows[words[rows] >= np.partition(words[rows], -count)[-count]]
         lists.append(rows)
-        if meaning:
-            lists.append(meaning.stored.closest(meaning.query, among, count))
-    return np.unique(np.concatenate(lists))
+    return np.unique(np.concatenate(lists)) if lists else np.zeros(0, np.int64)
 
 
 def _with_neighbours(index: Index, rows: Array, relevance: Array) -> Array:

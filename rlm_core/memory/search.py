@@ -23,7 +23,7 @@ from rlm_core.memory.index_fields import (
 )
 from rlm_core.memory.model import MEMORIES, Memory
 from rlm_core.memory.query import Query
-from rlm_core.memory.ranking import Meaning, Ranked, rank
+from rlm_core.memory.ranking import FIRST_FEW, Meaning, Ranked, rank
 from rlm_core.memory.records import load_many
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.registry import Projects
@@ -102,7 +102,7 @@ def nearest(
             return None
         others = filters.passes(index)
         others[row] = False
-        rows = stored.closest(own, others, _NEAREST_SHORTLIST)
+        [rows] = stored.closest(own, [others], _NEAREST_SHORTLIST)
         cosines = stored.cosines(own, rows)
         best = [(index.ids[rows[place]], float(cosines[place])) for place in np.argsort(-cosines)[:limit]]
     return _loaded(view, [Ranked(id, cosine, cosine) for id, cosine in best])
@@ -132,6 +132,7 @@ def _embedded(view: ProjectView, query: str) -> _EmbeddedQuery:
 def _best_of(ranked: dict[ProjectView, list[Ranked]], limit: int) -> list[tuple[ProjectView, Match]]:
     """Loads only the hits that are kept."""
     kept = sorted(((view, hit) for view, hits in ranked.items() for hit in hits), key=lambda x: -x[1].score)
+    kept = [pair for place, pair in enumerate(kept) if place < FIRST_FEW or not pair[1].is_weak]
     found = get_across(MEMORIES, [(view, hit.id) for view, hit in kept[:limit]])
     return [
         (view, Match(Memory.model_validate(found[view, hit.id]), hit.relevance, hit.score))
@@ -142,7 +143,7 @@ def _best_of(ranked: dict[ProjectView, list[Ranked]], limit: int) -> list[tuple[
 
 def _loaded(view: ProjectView, ranked: Sequence[Ranked]) -> list[Match]:
     found = {memory.id: memory for memory in load_many(view, (each.id for each in ranked))}
-    return [Match(found[id], relevance, score) for id, relevance, score in ranked if id in found]
+    return [Match(found[id], relevance, score) for id, relevance, score, _ in ranked if id in found]
 
 
 def newest(view: ProjectView, limit: int, filters: Filters = ACTIVE, offset: int = 0) -> list[Memory]:

@@ -182,13 +182,18 @@ class Alignment:
         vector_rows = self.vector_rows[rows]
         return np.where(vector_rows < 0, np.nan, self.table.cosines(query, vector_rows))
 
-    def closest(self, query: Array, among: Array, count: int) -> Array:
-        """About `count` of the chosen rows, which very likely hold the few that are nearest to the query."""
-        rows = np.flatnonzero(among & (self.vector_rows >= 0))
-        if len(rows) <= count:
-            return rows
-        distances = self.table.sign_distances(query)[self.vector_rows[rows]]
-        return rows[distances <= np.partition(distances, count)[count]]
+    def closest(self, query: Array, groups: Sequence[Array], count: int) -> list[Array]:
+        """About `count` rows of each group, which very likely hold the few that are nearest to the query."""
+        lists, distances = [], None
+        for among in groups:
+            rows = np.flatnonzero(among & (self.vector_rows >= 0))
+            if len(rows) > 2 * count:
+                if distances is None:
+                    distances = self.table.sign_distances(query)
+                own = distances.take(self.vector_rows.take(rows))
+                rows = rows[own <= np.partition(own, count)[count]]
+            lists.append(rows)
+        return lists
 
 
 _alignments: WeakKeyDictionary[Index, Alignment] = WeakKeyDictionary()

@@ -111,7 +111,7 @@ def rlm_recall_memory(app: App, caller: Caller, args: Recall) -> results.Recalle
     """Whole memories that match any keyword. search_memory_light is cheaper."""
     view = app.projects.open(caller, args.locator)
     views = [view, *app.personal.views(caller, view.id)]
-    filters = search.Filters(atomic_only=True, reader=caller.member)
+    filters = search.Filters(atomic_only=True, any_word=True, reader=caller.member)
     matches = search.find_in(views, " ".join(args.keywords), args.limit, filters)
     found = [match.memory for _, match in matches]
     newer = pair_formats.newer_beside(views, found, caller.member)
