@@ -43,7 +43,7 @@ def set_up(venv: Path, pins: str, *, with_project: bool = False) -> None:
     uv = find_uv()
     install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", str(venv)]
     if not (venv / "pyvenv.cfg").exists():
-        subprocess.run([uv, "venv", "--quiet", "--python", ">=3.11", str(venv)], check=True)
+        subprocess.run([uv, "venv", "--quiet", "--python", ">=3.11,<3.15", str(venv)], check=True)
     subprocess.run([*install, "--require-hashes", "-r", str(pins_file)], check=True)
     if with_project:
         subprocess.run([*install, "--no-deps", "--editable", str(ROOT)], check=True)

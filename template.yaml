@@ -20,6 +20,29 @@ Parameters:
     Default: ""
     AllowedPattern: "^(off|litellm:\\S+)?$"
     Description: The model for search by meaning, as litellm:MODEL, or off. Empty is the built-in one.
+  ModelTimeoutSeconds:
+    Type: Number
+    Default: 120
+    MinValue: 1
+    MaxValue: 800
+    Description: RLM_MODEL_TIMEOUT_SECONDS, how long one model call may take.
+  ModelWindowTokens:
+    Type: String
+    Default: ""
+    AllowedPattern: "^(102[4-9]|10[3-9]\\d|1[1-9]\\d\\d|[2-9]\\d{3}|[1-9]\\d{4,})?$"
+    ConstraintDescription: must be empty, or a number of 1024 or more
+    Description: RLM_MODEL_WINDOW_TOKENS, for a model that litellm doesn't know.
+  Concurrency:
+    Type: Number
+    Default: 64
+    MinValue: 1
+    MaxValue: 256
+    Description: RLM_CONCURRENCY, the model calls in flight at once in a job.
+  Rerank:
+    Type: String
+    Default: "yes"
+    AllowedValues: ["yes", "no"]
+    Description: RLM_RERANK, whether the model reorders the files that a search finds.
   AllowBedrock:
     Type: String
     Default: "no"
@@ -30,6 +53,11 @@ Parameters:
     Default: monty
     AllowedValues: [monty, modal, "off"]
     Description: Where a model's code runs. modal needs a Modal token in the secret.
+  SandboxMemoryMib:
+    Type: Number
+    Default: 4096
+    MinValue: 128
+    Description: RLM_SANDBOX_MEMORY_MIB, for modal. monty has 2,048, out of the worker's own memory.
   MaxDepth:
     Type: Number
     Default: 1
@@ -131,9 +159,13 @@ Globals:
         RLM_SUB_MODEL: !Ref SubModel
         RLM_API_BASE: !Ref ApiBase
         RLM_EMBEDDINGS: !Ref Embeddings
+        RLM_MODEL_TIMEOUT_SECONDS: !Ref ModelTimeoutSeconds
+        RLM_MODEL_WINDOW_TOKENS: !Ref ModelWindowTokens
+        RLM_CONCURRENCY: !Ref Concurrency
+        RLM_RERANK: !Ref Rerank
         RLM_SANDBOX: !Ref Sandbox
         # monty shares the worker's memory.
-        RLM_SANDBOX_MEMORY_MIB: !If [UsesModal, "4096", "2048"]
+        RLM_SANDBOX_MEMORY_MIB: !If [UsesModal, !Ref SandboxMemoryMib, "2048"]
         RLM_MAX_DEPTH: !Ref MaxDepth
         RLM_DAILY_COST_USD: !Ref DailyCostUsd
         RLM_DAILY_TOKENS: !Ref DailyTokens

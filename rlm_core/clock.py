@@ -1,7 +1,9 @@
 """The time, in one place so that tests can move it. Times label events; only the log orders them."""
 
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def now() -> float:
@@ -10,7 +12,8 @@ def now() -> float:
 
 def timestamp(seconds: float | None = None) -> str:
     """UTC ISO 8601 with milliseconds and `Z`, the form of every stored time."""
-    moment = datetime.fromtimestamp(now() if seconds is None else seconds, UTC)
+    # On Windows, `fromtimestamp` refuses a time before 1970.
+    moment = _EPOCH + timedelta(seconds=now() if seconds is None else seconds)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

@@ -18,6 +18,9 @@ class _Root(click.Group):
             if hasattr(stream, "reconfigure"):
                 # Windows gives a pipe a legacy code page. A terminal's may lack an emoji.
                 stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+        if os.name == "nt":
+            # Otherwise a git.exe in the checkout would be run in place of the user's.
+            os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # noqa: SIM112
         try:
             # On Windows, click would expand globs and variables that the user had quoted.
             return super().main(*args, **kwargs | {"windows_expand_args": False})
@@ -73,7 +76,7 @@ def main(ctx: click.Context, env_file: Path | None) -> None:
 
         if sys.stdin.isatty():
             click.echo(
-                "Serving MCP on stdio. Press Ctrl+D to stop; `rlm --help` lists the commands.", err=True
+                "Serving MCP on stdio. Press Ctrl+C to stop; `rlm --help` lists the commands.", err=True
             )
         serve_stdio(load_settings(), client_pid)
     else:

@@ -5,6 +5,7 @@ import re
 from typing import BinaryIO
 
 import mcp_types as types
+from mcp.os.win32.utilities import rebind_std_handle_to_fd
 from pydantic_core import from_json
 
 from rlm_core import limits
@@ -26,6 +27,8 @@ def take_stdin() -> BinaryIO:
     nothing = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nothing, 0)
     os.close(nothing)
+    # Windows keeps a handle of its own. While a read waits on that, loading a library or starting git hangs.
+    rebind_std_handle_to_fd(0)
     return wire
 
 

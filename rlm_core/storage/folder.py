@@ -10,17 +10,29 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
+
 from rlm_core.errors import Unavailable
 from rlm_core.storage.port import Blob
 
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*", re.ASCII)
 # What a killed process leaves here is swept with the other short-lived blobs.
 _PARTIAL = "transient/partial"
+# Windows refuses to replace or delete a file while another process, such as a virus scanner, has it open.
+_when_free = Retrying(
+    retry=retry_if_exception_type(PermissionError),
+    wait=wait_random(0, 0.1),
+    stop=stop_after_delay(5 if os.name == "nt" else 0),
+    reraise=True,
+)
 
 
 class FolderBlobs:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        # Without this prefix, Windows takes only 260 characters in a path.
+        self._root = (
+            Path(rf"\\?\{root.resolve()}") if os.name == "nt" and root.resolve().drive[1:] == ":" else root
+        )
 
     def put(self, key: str, body: bytes | BinaryIO) -> None:
         path, partial = self._path(key), self._path(_PARTIAL)
@@ -33,14 +45,14 @@ class FolderBlobs:
                     shutil.copyfileobj(io.BytesIO(body) if isinstance(body, bytes) else body, file)
                     file.flush()
                     os.fsync(handle)
-                Path(name).replace(path)
+                _when_free(Path(name).replace, path)
             finally:
                 Path(name).unlink(missing_ok=True)
             _sync_folder(path.parent)
 
     def open(self, key: str, start: int = 0) -> BinaryIO | None:
         with self._explained(), suppress(FileNotFoundError):
-            file = self._path(key).open("rb")
+            file = _when_free(self._path(key).open, "rb")
             file.seek(start)
             return file
         return None
@@ -56,7 +68,7 @@ class FolderBlobs:
 
     def delete(self, key: str) -> None:
         with self._explained():
-            self._path(key).unlink(missing_ok=True)
+            _when_free(self._path(key).unlink, missing_ok=True)
 
     def upload_url(self, key: str, size_bytes: int, seconds: int) -> None:
         return None

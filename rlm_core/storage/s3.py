@@ -19,7 +19,7 @@ class S3Blobs:
     @cached_property
     def _client(self) -> Any:
         # Only the regional host takes presigned requests in a new bucket's first hours.
-        return aws_client("s3", signature_version="s3v4", read_timeout=20, s3={"addressing_style": "path"})
+        return aws_client("s3", signature_version="s3v4", read_timeout=10, s3={"addressing_style": "path"})
 
     def put(self, key: str, body: bytes | BinaryIO) -> None:
         with self._explained():

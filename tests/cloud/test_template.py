@@ -1,7 +1,10 @@
 """Promises of the template that no stand-in would notice the loss of."""
 
+import re
+
 import pytest
 
+import dev
 from infra import build_zip
 from infra.local.runtime import function_arn
 from infra.template import HANDLERS, Template
@@ -65,6 +68,23 @@ def test_every_variable_is_a_valid_setting(template, function):
     named = {name.removeprefix("RLM_").lower() for name in env if name.startswith("RLM_")}
     assert named <= Settings.model_fields.keys()
     assert Settings.from_env(env).daily_cost_usd == Settings().daily_cost_usd
+
+
+def test_every_setting_that_a_functions_error_advises_is_a_parameter(template):
+    in_functions = ("assist", "completion", "embedding", "jobs", "kernels", "queries", "upkeep")
+    sources = (path for package in in_functions for path in (dev.ROOT / "rlm_core" / package).rglob("*.py"))
+    advised = {name for path in sources for name in re.findall(r"RLM_[A-Z_]+", path.read_text("utf-8"))}
+    variables = template.document["Globals"]["Function"]["Environment"]["Variables"]
+    settable = {name for name, value in variables.items() if "Ref" in str(value)}
+    # The stack has no docker kernel.
+    assert advised - settable <= {"RLM_SANDBOX_IMAGE"}
+    given = {"ModelTimeoutSeconds": "300", "ModelWindowTokens": "8192", "Concurrency": "4"}
+    settings = Settings.from_env(Template(given).environment("WorkerFunction"))
+    assert (settings.model_timeout_seconds, settings.model_window_tokens, settings.concurrency) == (
+        300,
+        8192,
+        4,
+    )
 
 
 def test_data_outlives_the_stack_and_can_be_restored(template):

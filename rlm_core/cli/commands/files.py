@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from rlm_core.cli.common import connect, json_option, load_settings, project_option
+from rlm_core.cli.common import connect, json_option, load_settings, project_option, read_text
 from rlm_core.cli.output import note, print_json, print_table, progress_bar
 
 
@@ -99,9 +99,9 @@ def find(text: tuple[str, ...], project: str | None, as_json: bool, **options: A
       rlm find where are sessions signed
       rlm find - --type test < bug-report.txt
     """
-    from rlm_core.text import decode
+    from rlm_core.limits import QUERY_CHARS
 
-    request = decode(sys.stdin.buffer.read()) if text == ("-",) else " ".join(text)
+    request = read_text(sys.stdin.buffer, QUERY_CHARS) if text == ("-",) else " ".join(text)
     found = connect().call("rlm_query", {"project_name": project, "user_request": request} | options)
     if as_json:
         print_json(found)
