@@ -31,6 +31,7 @@ def whole_memory(backend: Backend, memory_id: str, version: int | None = None) -
 def memory_as_text(memory: Json) -> str:
     facts = "{memory_type}, {status}, version {version}, by {updated_by} on {updated_at:.10}".format(**memory)
     notes = [
+        *(["Personal: only you see it."] if "visibility" in memory else []),
         *([f"Files: {', '.join(memory['files'])}"] if "files" in memory else []),
         *([f"Stale: {memory['stale']}"] if "stale" in memory else []),
         *map(_link_as_text, memory["links"]),

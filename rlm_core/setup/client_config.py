@@ -17,6 +17,7 @@ from rlm_core.client.remote import base_url
 from rlm_core.errors import InvalidInput
 from rlm_core.redaction import redact
 from rlm_core.settings import TOOLSETS, Settings
+from rlm_core.setup import sign_on
 from rlm_core.setup.clients import SERVER_NAME, Client
 from rlm_core.text import Json, storable
 
@@ -39,6 +40,8 @@ class Setup:
     direct: bool
     # For a project's files, which teammates use too: nothing of this machine or member goes in.
     shared: bool = False
+    # With one, the client signs in at the team's issuer, and needs no token.
+    client_id: str | None = None
 
     @property
     def settings_file(self) -> Path:
@@ -47,6 +50,8 @@ class Setup:
     @property
     def passes_token(self) -> bool:
         url, token = self.settings.url, self.settings.token
+        if self.client_id:
+            return False
         if not url or (
             token and not (self.direct or self.shared) and self.shell.get("RLM_TOKEN", "").strip() != token
         ):
@@ -94,6 +99,8 @@ def _over_http(client: Client, setup: Setup) -> Json:
     toolsets = setup.settings.toolsets
     query = "" if set(toolsets) == set(TOOLSETS) else f"?toolsets={','.join(toolsets)}"
     server: Json = {client.url_key: f"{base_url(setup.settings.url or '')}/mcp{query}"}
+    if setup.client_id:
+        return server | sign_on.entry(client, setup.client_id)
     if not setup.passes_token:
         return server
     if client.title == _CODEX:
@@ -162,6 +169,8 @@ def advice_after_install(client: Client, setup: Setup) -> Iterator[str]:
         yield "`rlm` is not on your PATH, so these files name its place on this machine, not teammates'."
     if setup.passes_token and client.user_hooks_file:
         yield f"Hooks take RLM_TOKEN from {client.title}'s environment, or else from {setup.settings_file}."
+    if setup.client_id and client.user_hooks_file:
+        yield f"Hooks can't sign in that way. For them, put RLM_URL and RLM_TOKEN in {setup.settings_file}."
     if not client.user_hooks_file:
         yield f"It has no hooks: add what `rlm connect --rules` prints to {client.rules_file}."
     yield f"Restart {client.title}, and run `rlm index` once in each repository that it should remember."
@@ -170,6 +179,10 @@ def advice_after_install(client: Client, setup: Setup) -> Iterator[str]:
 def _about_settings(client: Client, setup: Setup, server: Json) -> Iterator[str]:
     if setup.passes_token:
         yield _about_token(client, setup)
+    if setup.client_id:
+        yield sign_on.advice(client)
+    elif setup.direct and setup.passes_token and client.title == "Cursor":
+        yield "Cursor drops this header where there is single sign-on. Then use --client-id, or no --http."
     if setup.direct:
         yield "Over HTTP the server can't see your disk: map a repository with `rlm index`."
     elif setup.settings.model and not setup.settings.url:
@@ -195,6 +208,8 @@ def _add_command(server: Json) -> str:
     # Windows PowerShell 5.1 drops the double quotes inside an argument, so JSON can't be passed there.
     if "url" in server:
         words = ["--transport=http", server["url"]]
+        if oauth := server.get("oauth"):
+            words += [f"--client-id={oauth['clientId']}", f"--callback-port={oauth['callbackPort']}"]
         words += [f"--header={name}: {value}" for name, value in server.get("headers", {}).items()]
     else:
         words = [f"--env={name}={value}" for name, value in server.get("env", {}).items()]

@@ -162,3 +162,38 @@ def test_bad_port_is_blamed_on_its_own_setting(cli):
 
 def test_windsurf_users_are_told_where_its_renamed_versions_look(cli):
     assert "~/.config/devin/mcp_config.json" in cli("connect", "windsurf").stderr
+
+
+@pytest.mark.parametrize(
+    ("client", "entry"),
+    [
+        ("claude-code", {"oauth": {"clientId": "app-1", "callbackPort": 8765}}),
+        ("codex", {"oauth": {"client_id": "app-1", "callback_port": 8765}}),
+        ("cursor", {"auth": {"CLIENT_ID": "app-1"}}),
+        (
+            "gemini",
+            {
+                "oauth": {
+                    "enabled": True,
+                    "clientId": "app-1",
+                    "redirectUri": "http://localhost:8765/oauth/callback",
+                }
+            },
+        ),
+        ("vscode", {"oauth": {"clientId": "app-1"}}),
+    ],
+)
+def test_client_id_takes_the_place_of_the_token(cli, server, client, entry):
+    os.environ.update(RLM_URL=URL, RLM_TOKEN=TOKEN)
+    config = server(client, "--client-id", "app-1")
+    assert entry.items() <= config.items()
+    assert URL in config.values()
+    printed = cli("connect", client, "--client-id", "app-1")
+    assert "redirect URL" in printed.stderr
+    assert "token" not in printed.output.lower()
+
+
+def test_clients_that_single_sign_on_would_fail_are_told_what_to_do(cli):
+    os.environ.update(RLM_URL=URL)
+    assert "use a token" in cli("connect", "windsurf", "--client-id", "app-1", exit_code=1).stderr
+    assert "--client-id" in cli("connect", "cursor", "--http").stderr

@@ -10,7 +10,6 @@ from rlm_core.app import App
 from rlm_core.collections import COLLECTIONS
 from rlm_core.errors import InvalidInput
 from rlm_core.memory.model import MEMORIES
-from rlm_core.projects.personal import PersonalLogs
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.text import Json
 from rlm_core.transfer import removal
@@ -31,7 +30,7 @@ class FindLost(Arguments):
 def find_lost_records(app: App, caller: Caller, args: FindLost) -> Json:
     """Records of your projects whose blobs are missing or damaged. With `next`, call again after it."""
     deadline, after = time.monotonic() + limits.MERGE_STEP_SECONDS, args.after
-    ids = [GLOBAL_ID, *app.projects.visible_ids(caller), *PersonalLogs(app.records, app.projects).ids(caller)]
+    ids = [GLOBAL_ID, *app.projects.visible_ids(caller), *app.personal.ids(caller)]
     lost: list[Json] = []
     for project_id in sorted(id for id in ids if not after or id >= after.project_id):
         start = (after.collection, after.id) if after and after.project_id == project_id else None

@@ -154,17 +154,7 @@ def update_memory(app: App, caller: Caller, args: Update) -> results.Updated:
     reply = formats.merged(results.Updated, saved, formats.redactions(redacted), files.warning())
     if memory.id != args.id:
         reply["message"] = f"Saved as a copy. {branch_edits.waits_message(memory, args.id)}"
-    if team is None:
-        return reply
-    shared = _share(app, caller, memory, team, files)
-    message = f"The team has it as {shared.id}. Your personal one is archived, with its history."
-    return {
-        **reply,
-        "memory_id": shared.id,
-        "version": shared.version,
-        "status": shared.status,
-        "message": message,
-    }
+    return formats.merged(results.Updated, reply, _share(app, caller, memory, team, files) if team else {})
 
 
 def _apply(
@@ -191,14 +181,24 @@ def _symbols_of(memory: Memory) -> dict[str, list[str]]:
     return {file.path: file.symbols or [] for file in memory.files}
 
 
-def _share(app: App, caller: Caller, memory: Memory, team: ProjectView, files: NamedFiles) -> Memory:
+def _share(app: App, caller: Caller, memory: Memory, team: ProjectView, files: NamedFiles) -> Json:
     """Earlier versions and links stay personal. A rerun finds the team's copy, and makes no second."""
     texts = memory.model_dump(include={"memory_type", "title", "summary", "content", "importance", "source"})
     saved = _save(
         app, caller, team, Draft(files=memory.paths, **texts), files.seen(memory.paths, _symbols_of(memory))
     )
     app.memories.archive(caller, memory.id)
-    return records.load(team, saved["memory_id"])
+    shared = records.load(team, saved["memory_id"])
+    done = f"The team has it as {shared.id}. Your personal one is archived, with its history."
+    similar = (
+        {"similar": saved["similar"], "message": f"{done} {saved['message']}"} if "similar" in saved else {}
+    )
+    return {
+        "memory_id": shared.id,
+        "version": shared.version,
+        "status": shared.status,
+        "message": done,
+    } | similar
 
 
 class Forget(Arguments):

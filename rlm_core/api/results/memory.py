@@ -154,6 +154,8 @@ class Forgotten(TypedDict):
 
 
 class Updated(Forgotten, Redacted, Warned):
+    # When a personal memory is shared.
+    similar: NotRequired[list[Similar]]
     version: int
     message: NotRequired[str]
 

@@ -25,6 +25,7 @@ _COLOURS = {"ok": "green", "failed": "red", "notice": "yellow", "skipped": None}
 @click.option(
     "--http", "direct", is_flag=True, help="Connect straight to the URL, or to a local `rlm serve`."
 )
+@click.option("--client-id", metavar="ID", help="Use single sign-on, as this OAuth client. Implies --http.")
 @click.option("--rules", is_flag=True, help="Print the rules for your agent's instructions file instead.")
 @click.option("--install", is_flag=True, help="Write the server and its hooks into the client's files.")
 @click.option("--uninstall", is_flag=True, help="Take them out again.")
@@ -36,6 +37,7 @@ def connect(
     client: str | None,
     url: str | None,
     direct: bool,
+    client_id: str | None,
     rules: bool,
     install: bool,
     uninstall: bool,
@@ -73,10 +75,11 @@ def connect(
 
     shell = dict(os.environ)
     settings = load_settings()
+    direct = direct or bool(client_id)
     url = url or settings.url or (f"http://127.0.0.1:{port_from_environment()}" if direct else None)
     settings = settings.model_copy(update={"url": url})
     setup = client_config.Setup(
-        settings, shell, ctx.find_root().params["env_file"], direct, scope == "project"
+        settings, shell, ctx.find_root().params["env_file"], direct, scope == "project", client_id
     )
     if install or uninstall:
         _change_files(client, setup, install=install, as_json=as_json)
