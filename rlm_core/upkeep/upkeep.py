@@ -19,6 +19,7 @@ from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
 from rlm_core.jobs.run import JobRun
 from rlm_core.memory.model import DIGESTS
+from rlm_core.memory.vectors import VECTORS, coverage
 from rlm_core.projects.project import Project
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
@@ -105,7 +106,7 @@ class Upkeep:
         if mark is None or mark.data["unfinished"] or mark.data["model"] != self._model:
             return True
         entries = Log(self._records, project.id).after(mark.data["seq"])
-        return any(entry.changed.keys() != {DIGESTS} for entry in entries)
+        return any(entry.changed.keys() - {DIGESTS, VECTORS} for entry in entries)
 
     def _start(self, caller: Caller, projects: Sequence[Project]) -> list[tuple[Project | None, Job]]:
         # If this replaces the list of a round under way, the global digest is merely looked at more often.
@@ -139,6 +140,8 @@ class Upkeep:
                 digester.report.model_error = str(error)
         digester.report.snapshots += self._refresh_snapshots(view)
         self._file_map.sweep(view)
+        if coverage(view).missing:
+            view.request_vectors()
         mark = {"seq": seq, "compared": seq, "model": self._model, "unfinished": digester.report.unfinished}
         try:
             self._records.commit([Put(key, mark, expect=version_of(before))])
