@@ -9,7 +9,9 @@ from rlm_core.api.arguments import Checkout
 from rlm_core.api.results.memory import Warned, Written
 from rlm_core.api.seen_files import seen_files
 from rlm_core.app import App
+from rlm_core.filemap.nearest_path import unknown_paths
 from rlm_core.memory.anchors import FILE_ANCHORS, split_symbol
+from rlm_core.memory.model import is_glob
 from rlm_core.memory.seen_files import SeenFiles
 from rlm_core.projects.aliases import Locator, canonical_folder
 from rlm_core.projects.project import GLOBAL_ID, file_path
@@ -40,8 +42,8 @@ class WriteTarget:
         self.files = NamedFiles(app, caller, self.view, checkout)
         self._known_only_by_folder = caller.on_team and not (locator.remote or locator.name)
 
-    def reply(self, redacted: list[str], deleted: Collection[str] = ()) -> Written:
-        remarks = formats.redactions(redacted), self.files.warning(deleted)
+    def reply(self, redacted: list[str], unmapped: Collection[str] = ()) -> Written:
+        remarks = formats.redactions(redacted), self.files.warning(unmapped)
         reply = formats.merged(Written, {"project_id": self.view.id}, *remarks)
         if self._created:
             reply["message"] = f"Created the project {self.view.project.name!r}."
@@ -61,6 +63,7 @@ class NamedFiles:
         self._spellings: Mapping[str, str] = {}
         self._missing: list[str] = []
         self._outdated: Collection[str] = ()
+        self._unknown: Mapping[str, str | None] = {}
         # None unless it is this project's.
         self.checkout: Checkout | None = None
         if view.id == GLOBAL_ID:
@@ -96,13 +99,24 @@ class NamedFiles:
     def seen(self, paths: Sequence[str] = (), symbols: Mapping[str, list[str]] | None = None) -> SeenFiles:
         seen = seen_files(self._view, self.checkout, paths, symbols or {})
         self._outdated = seen.outdated
+        # The disk has the last word on a path, but not on a glob. With no disk, the map has.
+        doubted = [
+            path
+            for path, ref in seen.refs.items()
+            if (path in self._missing if self.checkout else not ref.hash)
+        ]
+        self._unknown = unknown_paths(self._view, doubted)
         return seen
 
-    def warning(self, deleted: Collection[str] = ()) -> Warned:
-        """For the reply. A memory with a mistyped path would never be shown with its file."""
+    def warning(self, unmapped: Collection[str] = ()) -> Warned:
+        """A memory with a mistyped path would never be shown with its file. `unmapped` are no surprise."""
+        plain = [path for path in self._missing if not is_glob(path)]
+        absent = (path for path in dict.fromkeys([*plain, *self._unknown]) if path not in unmapped)
+        where = "where there is no file" if self.checkout else "which the file map doesn't have"
         doubts = {
-            "check these paths, where there is no file": [
-                path for path in self._missing if path not in deleted
+            f"check these paths, {where}": [
+                f"{path} (did you mean {nearest}?)" if (nearest := self._unknown.get(path)) else path
+                for path in absent
             ],
             "check these symbols, which their files lack": self.checkout.unknown_symbols
             if self.checkout

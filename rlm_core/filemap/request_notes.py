@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rlm_core.memory import search
 from rlm_core.memory.filters import Filters
 from rlm_core.memory.model import Memory
+from rlm_core.memory.scopes import covered
 from rlm_core.projects.view import ProjectView
 
 _MOST_NOTES = 4
@@ -28,15 +29,12 @@ def notes_for(views: Sequence[ProjectView], member: str, request: str, paths: Se
     relevance = {match.memory.id: match.relevance for _, match in matches}
     top = paths[:_TOP_FILES]
     attached = [note for view in views for note in search.attached_to(view, top, 3 * _CANDIDATES)]
-    notes_on = Counter(path for note in attached for path in note.paths)
+    files_of = {note.id: covered(note, top) for note in attached}
+    notes_on = Counter(path for files in files_of.values() for path in files)
     candidates = {memory.id: memory for memory in [*(match.memory for _, match in matches), *attached]}
 
     def score(note: Memory) -> float:
-        shares = (
-            1 / (place * notes_on[path]) ** 0.5
-            for place, path in enumerate(top, 1)
-            if path in note.paths and notes_on[path]
-        )
+        shares = (((top.index(path) + 1) * notes_on[path]) ** -0.5 for path in files_of.get(note.id, []))
         total = max(relevance.get(note.id, 0), _UNMATCHED) + _FILE_WEIGHT * max(shares, default=0)
         return total * (_ELSEWHERE_FACTOR if note.branch and note.author != member else 1)
 

@@ -64,7 +64,7 @@ class Project:
 
 
 def _patterns(globs: list[str]) -> list[str]:
-    from rlm_core.scanner.globs import as_regexes
+    from rlm_core.globs import as_regexes
 
     patterns: list[str] = []
     for glob in globs:

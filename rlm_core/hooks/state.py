@@ -99,7 +99,13 @@ class NotedFiles(NamedTuple):
 
     def with_notes(self, files: Iterable[Path]) -> list[str]:
         paths = within(Path(self.root), files)
-        return [path for path in paths if path_checksum(path) in self.checksums or self.rules_for(path)]
+        return [path for path in paths if self._is_noted(path) or self.rules_for(path)]
+
+    def _is_noted(self, path: str) -> bool:
+        """Itself, or a folder that holds it."""
+        return bool(path) and (
+            path_checksum(path) in self.checksums or self._is_noted(path.rpartition("/")[0])
+        )
 
     def rules_for(self, path: str) -> list[str]:
         return [

@@ -7,6 +7,7 @@ import numpy as np
 from rlm_core.memory.index_fields import author_number, has_kind, has_status, has_tag, has_type, is_atomic
 from rlm_core.memory.model import Kind, MemoryType, Status
 from rlm_core.memory.periods import Period
+from rlm_core.memory.scopes import folders_of
 from rlm_core.search.index import Index
 from rlm_core.search.segment import Array
 
@@ -67,7 +68,7 @@ def written_in(index: Index, period: Period) -> Array:
 
 
 def on_path(index: Index, path: str) -> Array:
-    """For each row, whether it names that file or one in that folder.
+    """For each row, whether it names that file, a folder that holds it, or a file in that folder.
 
     If none does, the path may have lost its start, as a file's bare name has, or gained one, as an absolute
     path has.
@@ -76,7 +77,8 @@ def on_path(index: Index, path: str) -> Array:
     parts = path.split("/")
     is_absolute = parts[0] in ("", "~") or parts[0].endswith(":")
     ends = ["/".join(parts[first:]) for first in range(1, len(parts))] if is_absolute else []
-    for tags in ([f"file:{path}", f"in:{path}"], [f"ends:{path}"], *([f"file:{e}", f"in:{e}"] for e in ends)):
+    own = [f"file:{path}", f"in:{path}", *(f"about:{folder}" for folder in folders_of(path))]
+    for tags in (own, [f"ends:{path}"], *([f"file:{e}", f"in:{e}"] for e in ends)):
         if (found := has_tag(index, *tags)).any():
             return found
     return np.zeros(len(index.ids), bool)

@@ -100,9 +100,9 @@ def _tags(memory: Memory) -> Iterator[str]:
     if memory.unsettled:
         yield PAIRED
     if memory.document:
-        yield from (
-            [DOCUMENT, SCOPED_RULE] if memory.document.globs and memory.status == "active" else [DOCUMENT]
-        )
+        yield DOCUMENT
+    if memory.globs and memory.status == "active":
+        yield SCOPED_RULE
     if memory.kind != "work" and memory.level == "atomic" and memory.status == "active":
         yield from (NOTED + path_checksum(path) for path in memory.paths[bool(memory.document) :])
     if memory.status == "active":

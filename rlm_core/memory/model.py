@@ -130,6 +130,13 @@ class Memory(BaseModel, frozen=True, extra="allow"):
         return [file.path for file in self.files]
 
     @property
+    def globs(self) -> list[str]:
+        """The patterns among a note's files, or those that a rule applies to."""
+        if self.document:
+            return self.document.globs
+        return [path for path in self.paths if self.kind == "note" and is_glob(path)]
+
+    @property
     def gist(self) -> str:
         """Its title and summary as one text, without saying the title twice."""
         if self.level == "project" or self.summary.casefold().startswith(self.title.rstrip("….").casefold()):
@@ -173,6 +180,11 @@ class Digest(BaseModel, frozen=True, extra="allow"):
     sources: list[str]
     ai_powered: bool
     updated_at: str
+
+
+def is_glob(path: str) -> bool:
+    """Brackets alone don't make one: they are common in files' names."""
+    return bool(set("*?{") & set(path))
 
 
 def implied_kind(data: Json) -> Kind:

@@ -11,6 +11,7 @@ import numpy as np
 
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.memory import records, search
+from rlm_core.memory.branches import waiting_to_supersede
 from rlm_core.memory.index_fields import INDEXER, PAIRED, TEXT, has_status, tagged
 from rlm_core.memory.model import Memory, NewerNote, Verdict
 from rlm_core.projects.view import ProjectView
@@ -125,7 +126,8 @@ def pairs_of(view: ProjectView, memories: Sequence[Memory], member: str | None =
     ids = dict.fromkeys(note.id for _, note in wanted)
     active = {m.id: m for m in records.load_many(view, ids) if m.status == "active"} if ids else {}
     pairs = (Pair(older, active[note.id], note.verdict) for older, note in wanted if note.id in active)
-    told = (pair for pair in pairs if not pair.newer.branch or pair.newer.author == member)
+    unsettled = (pair for pair in pairs if pair.older.id not in waiting_to_supersede(pair.newer))
+    told = (pair for pair in unsettled if not pair.newer.branch or pair.newer.author == member)
     return sorted(told, key=lambda pair: pair.newer.created_at, reverse=True)
 
 

@@ -12,11 +12,12 @@ from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import project_id_of
 from rlm_core.changelog.view import get_across
 from rlm_core.errors import RlmError
-from rlm_core.memory import vectors
+from rlm_core.memory import scopes, vectors
 from rlm_core.memory.filters import Filters as Filters
 from rlm_core.memory.index_fields import (
     EMBEDDED_CHARS,
     INDEXER,
+    SCOPED_RULE,
     TAGS,
     TEXT,
     embedded_text,
@@ -33,6 +34,7 @@ from rlm_core.search.segment import Array
 from rlm_core.search.words import is_latin, query_terms
 
 _LIKENESS_TERMS = 32
+_MOST_WITH_GLOBS = 100
 _NEAREST_SHORTLIST = 500
 
 # The model's name and the query's vector, if there is a model.
@@ -155,11 +157,14 @@ def newest(view: ProjectView, limit: int, filters: Filters = ACTIVE, offset: int
 
 
 def attached_to(view: ProjectView, paths: Sequence[str], limit: int = 5) -> list[Memory]:
-    """The decisions, gotchas and other notes about these files, without the records of past work."""
+    """The notes about these files or a folder or glob that has them, without the records of past work."""
+    places = dict.fromkeys(place for path in paths for place in (path, *scopes.folders_of(path)))
     with view.index(INDEXER) as index:
-        rows = index.rows_with(TAGS, [f"about:{path}" for path in paths])
+        rows = index.rows_with(TAGS, [f"about:{place}" for place in places])
         ids = _by_importance(index, rows[ACTIVE_ATOMIC.passes(index, rows)], limit)
-    return load_many(view, ids)
+        with_globs = _by_importance(index, index.rows_with(TAGS, [SCOPED_RULE]), _MOST_WITH_GLOBS)
+    notes = load_many(view, dict.fromkeys([*ids, *with_globs]))
+    return [note for note in notes if scopes.covered(note, paths)][:limit]
 
 
 def _by_importance(index: Index, rows: Array, limit: int) -> list[str]:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from rlm_core import limits
 from rlm_core.filemap.languages import language_of
+from rlm_core.globs import Globs, IgnoreRules
 from rlm_core.scanner import notebooks
-from rlm_core.scanner.globs import Globs, IgnoreRules
 from rlm_core.scanner.history import tracked_paths
 from rlm_core.text import decode, looks_binary
 

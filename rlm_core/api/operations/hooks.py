@@ -44,7 +44,7 @@ def get_noted_files(app: App, caller: Caller, args: ForClient) -> Json:
             checksums.update(tag.removeprefix(NOTED) for tag in index.terms(TAGS, NOTED))
             ids = tagged(index, SCOPED_RULE)
         found = (rule for rule in records.load_many(view, ids) if _is_news_to(args.client, rule))
-        rules |= {rule.id: rule.document.globs for rule in found if rule.document}
+        rules |= {rule.id: rule.globs for rule in found}
     return {
         "project_id": views[0].id if views else None,
         "may_write": caller.has("writer"),
@@ -67,7 +67,7 @@ def get_file_notes(app: App, caller: Caller, args: FileNotes) -> Json:
     notes = [note for view in views for note in search.attached_to(view, args.files, limits.HITS)]
     # Whoever reads a decision record needs no copy of it.
     notes = [note for note in notes if not note.document or set(note.paths[1:]).intersection(args.files)]
-    notes += records.load_many(views[0], args.rule_ids) if views else []
+    notes += [rule for rule in (records.load_many(views[0], args.rule_ids) if views else []) if rule.document]
     notes.sort(key=lambda note: (note.kind == "document", -note.importance))
     return {"notes": _shown(views, notes[: limits.HITS], caller)}
 

@@ -1,5 +1,6 @@
 """Tools that record finished work."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field, model_validator
@@ -117,7 +118,10 @@ def rlm_smart_memory(app: App, caller: Caller, args: SmartMemory) -> results.Sma
     areas = list(map(redact, args.affected_areas))
     area = areas[0] if len(areas) == 1 else ""
     done = Work(args.user_prompt, args.changes_context, changes, keywords, "rlm_smart_memory", area)
-    reply, memory, entries = _record(app, caller, target, done)
+    created = [
+        file.path for file in args.files_modified if file.change_type == "created" and not args.checkout
+    ]
+    reply, memory, entries = _record(app, caller, target, done, target.files.paths(created))
     return {
         **reply,
         "memory_id": memory.id,
@@ -134,13 +138,15 @@ def rlm_smart_memory(app: App, caller: Caller, args: SmartMemory) -> results.Sma
 
 
 def _record(
-    app: App, caller: Caller, target: WriteTarget, done: Work
+    app: App, caller: Caller, target: WriteTarget, done: Work, created: Sequence[str] = ()
 ) -> tuple[results.WorkRecorded, Memory, dict[str, FileEntry]]:
     seen = target.files.seen(done.paths)
     saved, entries = work.record(app.memories, caller, target.view, done, seen)
     if app.settings.model and not saved.duplicate:
         app.assistant.enrich_memory(caller, target.view, saved.memory)
-    reply = target.reply(saved.redacted, [change.path for change in done.changes if change.deleted])
+    reply = target.reply(
+        saved.redacted, [*created, *(change.path for change in done.changes if change.deleted)]
+    )
     outcome = "This was already recorded." if saved.duplicate else "Recorded the work."
     fields = {
         "success": True,

@@ -1,0 +1,27 @@
+"""Which files a note is about: those that it names, those in a folder that it names, and its globs' matches."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rlm_core.errors import InvalidInput
+from rlm_core.memory.model import Memory
+
+
+def folders_of(path: str) -> list[str]:
+    return [path[:slash] for slash, letter in enumerate(path) if letter == "/" and slash]
+
+
+def covered(note: Memory, paths: Sequence[str]) -> list[str]:
+    """Those of the paths that the note is about."""
+    named = set(note.paths)
+    found = {path for path in paths if path in named or named.intersection(folders_of(path))}
+    return [path for path in paths if path in found or (note.globs and matches(note.globs, path))]
+
+
+def matches(globs: Sequence[str], path: str) -> bool:
+    # Here, because most projects have no such note.
+    from rlm_core.globs import Globs
+
+    with suppress(InvalidInput):
+        return Globs(globs).match(path)
+    return False
