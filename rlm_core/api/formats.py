@@ -12,7 +12,7 @@ from rlm_core.text import Json, shorten, to_json
 Result = TypeVar("Result")
 
 # Ten hits fit in 4,500 characters.
-_HIT_CHARS = 435
+_HIT_CHARS = 425
 
 
 def pick(result: type[Result], source: object) -> Result:

@@ -1,4 +1,4 @@
-"""Which files a note is about: those that it names, those in a folder that it names, and its globs' matches."""
+"""Which files a note is about: those that it names, by their paths, their folder or a glob."""
 
 from collections.abc import Sequence
 from contextlib import suppress
