@@ -120,11 +120,34 @@ def test_sharing_gives_the_team_the_text_but_not_its_history(app, me, admin, ids
         me("update_memory", {"id": ids["all"], "visibility": "team"})
 
 
+def test_sharing_shows_the_teams_notes_that_it_may_replace(agent):
+    agent("rlm_init", **SHOP)
+    older = agent("remember_decision", **SHOP, **note("Use SHA-1 for webhook signatures"))["memory_id"]
+    mine = agent("remember_decision", **SHOP, **PERSONAL, **note("Use SHA-256 for webhook signatures"))
+    shared = agent("update_memory", id=mine["memory_id"], visibility="team")
+    assert [similar["id"] for similar in shared["similar"]] == [older]
+
+
+def test_owners_scan_marks_one_stale_and_a_teammates_never_hears_of_it(new_agent, app, tmp_path):
+    owner, teammate = new_agent(app=app), new_agent("frontend-dev", app=app)
+    source = tmp_path / "cwd" / "tunnel.py"
+    source.write_text("TUNNEL_PORT = 2222\n")
+    index = {"directory_path": str(source.parent)} | SHOP
+    owner("rlm_init", working_directory=str(source.parent), **SHOP)
+    owner("rlm_index_codebase", **index)
+    id = owner("remember_fact", **PERSONAL, **note("TUNNEL_PORT is 2222"), files=["tunnel.py"])["memory_id"]
+    source.write_text("TUNNEL_PORT = 2200\n")
+    assert id not in json.dumps(teammate("rlm_index_codebase", **index))
+    assert id in json.dumps(owner("rlm_index_codebase", **index))
+    assert "tunnel.py" in owner("get_memory_detail", id=id)["memory"]["stale"]
+
+
 def test_command_line(cli):
     cli("remember", "The team's port")
     mine = cli("remember", "--personal", "My port").stdout.strip()
     cli("remember", "--personal", "--all", "My favourite port")
     assert cli("search", "port").stdout.count("[personal]") == 2
+    assert "only you" in cli("show", mine).stdout
     assert "personal memories (2)" in cli("export").stderr
     assert "My " not in cli("export", "--no-personal").stdout
     assert "The team has it" in cli("edit", mine, "--share").stderr
