@@ -14,8 +14,10 @@ _CANDIDATES = 20
 _REQUEST_CHARS = 1000
 _TOP_FILES = 5
 # What the only note on the best file gets. Each later file gives less, and a file's notes share it.
-_FILE_WEIGHT = 0.4
-_THRESHOLD = 0.4
+_FILE_WEIGHT = 0.35
+_THRESHOLD = 0.43
+# The best match needs no help from its files. A question in other words seldom ranks them.
+_BEST_MATCH_THRESHOLD = 0.25
 # The relevance of a note that the search didn't return.
 _UNMATCHED = 0.1
 # A record of work has already done its part, by lifting its files.
@@ -43,4 +45,6 @@ def notes_for(views: Sequence[ProjectView], member: str, request: str, paths: Se
         note for note in candidates.values() if note.kind == "work" and relevance[note.id] >= _WORK_THRESHOLD
     ]
     chosen = sorted((note for note in notes if score(note) >= _THRESHOLD), key=score, reverse=True)
-    return [*chosen, *work[:1]][:_MOST_NOTES]
+    best = [note for note in notes[:1] if relevance.get(note.id, 0) >= _BEST_MATCH_THRESHOLD]
+    ordered = [*chosen[: _MOST_NOTES - 1], *best, *chosen, *work[:1]]
+    return list({note.id: note for note in ordered}.values())[:_MOST_NOTES]
