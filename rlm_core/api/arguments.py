@@ -94,8 +94,9 @@ class CheckoutNeeds(NamedTuple):
     # The memory that the call changes, which says the project. Its files count if the call names none.
     memory_id: str | None = None
     # What else `checkout` should say: the branch alone; with the anchors of the note that the call writes; or
-    # with the notes whose code the work that it records has changed.
-    detail: Literal["branch", "note", "work"] | None = None
+    # with the notes whose code the work that it records has changed. Or "subfolder", for a call that has no
+    # `checkout`, and wants `workspace_path` to say where under `git_root` it was made.
+    detail: Literal["branch", "note", "work", "subfolder"] | None = None
 
 
 class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):

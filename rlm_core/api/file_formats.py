@@ -47,8 +47,10 @@ def _common(hit: Hit, detail: Detail) -> Json:
         "path": entry.path,
         "description": shorten(entry.description, detail.description_chars),
         "relevance_reason": shorten(hit.reason, detail.reason_chars),
-        "last_modified": entry.last_modified,
+        "last_modified": entry.modified_at,
     }
+    if lines := hit.lines[: detail.symbols + 1]:
+        shown["lines"] = ",".join(f"{start}-{end}" for start, end in lines)
     if symbols := hit.symbols[: detail.symbols]:
         shown["symbols"] = [f"{name}:{line}" for name, line, *_ in symbols]
     if detail.labels:

@@ -79,7 +79,7 @@ class Assistant:
                 "symbols": [s.name for s in symbols],
                 "reason": why,
             }
-            for entry, why, symbols in hits[:_RERANKED_HITS]
+            for entry, why, symbols, _ in hits[:_RERANKED_HITS]
         ]
         advice = self.rerank(caller, redact(request), shown)
         others = {hit.entry.path: hit for hit in hits}

@@ -38,7 +38,7 @@ class CheckoutBackend:
         self._backend.close()
 
     def _from_disk(self, args: Arguments) -> Json:
-        given, locates, files, memory_id, _ = args.needs
+        given, locates, files, memory_id, detail = args.needs
         stored = None
         checkout = self._disk.checkout(given) if locates or files is not None else None
         if checkout:
@@ -55,6 +55,9 @@ class CheckoutBackend:
         if checkout and locates:
             added |= checkout.locator_arguments()
             added["remote_url"] = getattr(args, "remote_url", None) or added["remote_url"]
+            folder = self._disk.folder(given, or_parent=True) if detail == "subfolder" else None
+            if folder and folder.resolve().is_relative_to(checkout.root):
+                added["workspace_path"] = str(checkout.git_root / folder.resolve().relative_to(checkout.root))
         if checkout and files is not None:
             from rlm_core.scanner.anchors.writing import describe_checkout
 

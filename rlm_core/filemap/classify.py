@@ -9,6 +9,7 @@ from itertools import takewhile
 from rlm_core.filemap.languages import extension_of, language_of, stem_of
 
 GENERAL = "general"
+_NOT_PRODUCT = ("test", "documentation", "example", "benchmark", "vendored", "ci", "build")
 
 
 def _table(groups: dict[str, str]) -> dict[str, str]:
@@ -92,6 +93,11 @@ _NO_FEATURE = {
 _LAST_FOLDER = re.compile(r"(?:^|/)(?:locales?|i18n|static|templates|fixtures|testdata)/.*")
 _DOMAIN = re.compile(r"(?:^|/)(?:com|org|net|io)(?:/[^/]+){1,2}(?=/)")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+def is_product(path: str, component_type: str) -> bool:
+    """Whether it is the code that the project ships."""
+    return bool(language_of(path)) and component_type not in _NOT_PRODUCT
 
 
 def component_type(path: str, text: str = "") -> str:

@@ -11,6 +11,11 @@ FILES = "files"
 # Holds the commit that each repository was last scanned at.
 SCANS = "scans"
 
+# A code file is cut into this many passages at most, so that 16 bits say which of them hold a word.
+PASSAGES = 16
+# Goes before the subject of such a commit, so that it is still there when that is shortened.
+REVERTED = "[reverted] "
+
 TextField = Literal["description", "keywords", "component_type", "feature_area"]
 # In rising order: nobody overwrites the text of a writer to their right. An agent counts as a person.
 Writer = Literal["scan", "model", "person"]
@@ -34,6 +39,9 @@ class Symbol(NamedTuple):
 class Commit(NamedTuple):
     seconds: int
     subject: str
+
+    def as_reverted(self) -> "Commit":
+        return self._replace(subject=(REVERTED + self.subject.removeprefix(REVERTED))[: limits.NAME_CHARS])
 
 
 class Edit(BaseModel, frozen=True, defer_build=True, extra="allow"):
@@ -89,9 +97,19 @@ class FileEntry(BaseModel, frozen=True, defer_build=True, extra="allow"):
     # No scan of the default branch has seen it.
     branch_only: bool = False
     symbols: list[Symbol] = Field(default_factory=list)
+    # The last line of each passage. Stored words say which passages they are in.
+    passages: list[int] = Field(default_factory=list)
+    # When the file's content last changed, as far as scans can tell.
+    changed_at: str | None = None
     # Newest first.
     commits: list[Commit] = Field(default_factory=list)
     words: BlobRange | None = None
+
+    @property
+    def modified_at(self) -> str:
+        """By the scans and the recorded work."""
+        dates = [edit.date for edit in self.edit_history[-1:]]
+        return max([self.changed_at, *dates]) if self.changed_at else self.last_modified
 
     def writer_of(self, field: TextField) -> Writer:
         return self.origins[field].writer if field in self.origins else "scan"

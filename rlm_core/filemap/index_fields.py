@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 
 from rlm_core import clock
-from rlm_core.filemap import weights
-from rlm_core.filemap.entry import FILES, Edit, FileEntry
-from rlm_core.filemap.languages import extension_of, language_of
+from rlm_core.filemap import classify, weights
+from rlm_core.filemap.entry import FILES, PASSAGES, Edit, FileEntry
+from rlm_core.filemap.languages import extension_of
 from rlm_core.filemap.request import endings_of
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.search.index import Document, Fields
@@ -18,43 +18,53 @@ from rlm_core.text import Json
 TEXT, PATH, DESCRIPTION, COMMITS, WORK = "text", "path", "description", "commits", "work"
 # Fields of symbols as written, and of the ways to end a path.
 NAMES, PLACES = "names", "places"
+# Of product code: its terms with the passages that hold them, and the names that it mentions as written.
+PASSAGE, USES = "passage", "uses"
 # Labels.
 TYPE, AREA, EXTENSION = "type", "area", "extension"
 # Columns. Times are in half-lives of activity.
 PRODUCT, SYMBOLS, LAST_CHANGE, CHANGES = "product", "symbols", "last_change", "changes"
 
-_NOT_PRODUCT = ("test", "documentation", "example", "benchmark", "vendored", "ci", "build")
-
 
 class FileIndexer:
     collection = FILES
-    version = 3
+    version = 4
 
     def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         entries = [FileEntry.model_validate(data) for data in records.values() if not data.get("gone")]
         places = {entry.path: entry.words for entry in entries if entry.words}
         words = WordStore(blobs).read(project_id, places)
-        return (_document(entry, words.pop(entry.path, {}).get("words", {})) for entry in entries)
+        return (_document(entry, words.pop(entry.path, {})) for entry in entries)
 
 
 INDEXER = FileIndexer()
 
 
-def _document(entry: FileEntry, body: Mapping[str, int]) -> Document:
+def _document(entry: FileEntry, stored: Json) -> Document:
+    body = stored.get("words") or {}
     extension = extension_of(entry.path)
     labels = {
         TYPE: entry.component_type.lower(),
         AREA: entry.feature_area.lower(),
         EXTENSION: f".{extension}" if extension else "(none)",
     }
-    is_product = bool(language_of(entry.path)) and labels[TYPE] not in _NOT_PRODUCT
+    is_product = classify.is_product(entry.path, labels[TYPE])
     numbers = {PRODUCT: is_product, SYMBOLS: len(entry.symbols), **_activity(entry)}
     members = [symbol.name.rpartition(".")[2] for symbol in entry.symbols]
     exact = {
         NAMES: dict.fromkeys([*members, *(symbol.name for symbol in entry.symbols)], 1),
         PLACES: dict.fromkeys(endings_of(entry.path), 1),
+        USES: dict.fromkeys(filter(_may_be_a_name, body), 1) if is_product else {},
     }
-    return Document(entry.path, exact, numbers, labels, _words(entry, body, members))
+    words = _words(entry, body, members)
+    flags = dict(zip(body, stored.get("in_passages") or (), strict=False))
+    # What the path says holds for every passage.
+    everywhere = dict.fromkeys(words[PATH], 2**PASSAGES - 1) if flags else {}
+    return Document(entry.path, exact, numbers, labels, words, flags={PASSAGE: flags | everywhere})
+
+
+def _may_be_a_name(word: str) -> bool:
+    return not word.islower() or "_" in word
 
 
 def _words(entry: FileEntry, body: Mapping[str, int], members: list[str]) -> Fields:

@@ -1,12 +1,13 @@
 """Takes scans into the map. Every step can be repeated, so a rerun finishes an interrupted one."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from rlm_core import limits
+from rlm_core import clock, limits
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.filemap import edits, records
-from rlm_core.filemap.entry import FILES, SCANS, TEXT_FIELDS, Commit, FileEntry, Origin, Symbol
+from rlm_core.filemap.entry import FILES, REVERTED, SCANS, TEXT_FIELDS, Commit, FileEntry, Origin, Symbol
 from rlm_core.filemap.protocol import SCANNER_VERSION, KnownFile, Revision, ScannedFile
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.memory.staleness import notice_files
@@ -14,6 +15,7 @@ from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json
 
 _PAGE_ENTRIES = 2000
+_REVERT = re.compile(r'Revert "(.+)"')
 
 
 def note_revision(view: ProjectView, author: str, tree: str, revision: Revision) -> None:
@@ -64,7 +66,10 @@ class Scan:
         """Returns how many memories became stale."""
         scanned = {file.path: file for file in files}
         stale = self._notice({path: file.hash for path, file in scanned.items()})
-        words = {path: {"words": file.words} for path, file in scanned.items()}
+        words = {
+            path: file.model_dump(include={"words", "in_passages"}, exclude_defaults=True)
+            for path, file in scanned.items()
+        }
         places = WordStore(self.view.blobs).write(self.view.id, words)
 
         def change(tx: Transaction, path: str, before: FileEntry | None) -> FileEntry | None:
@@ -75,7 +80,7 @@ class Scan:
                 and not (before.branch_only or before.gone)
             ):
                 return before
-            after = self._with_scan(before or records.new_entry(tx, path), scanned[path])
+            after = self._with_scan(before or records.new_entry(tx, path), scanned[path], tx.at)
             return after.replace(words=places[path])
 
         records.change_each(self.view, self.author, scanned, change)
@@ -94,7 +99,7 @@ class Scan:
     def _notice(self, hashes: Mapping[str, str | None]) -> int:
         return notice_files(self.view, self.author, hashes, {}) if self.on_default_branch and hashes else 0
 
-    def _with_scan(self, entry: FileEntry, file: ScannedFile) -> FileEntry:
+    def _with_scan(self, entry: FileEntry, file: ScannedFile, now: str) -> FileEntry:
         return entry.with_text({field: getattr(file, field) for field in TEXT_FIELDS}, Origin()).replace(
             gone=False,
             hash=file.hash,
@@ -102,17 +107,39 @@ class Scan:
             tree=self.tree,
             branch_only=not self.on_default_branch,
             symbols=[Symbol(*fields) for fields in file.symbols],
+            passages=file.passages,
+            changed_at=_changed_at(entry, file, now),
             commits=_joined(list(map(Commit._make, file.commits)), entry.commits),
         )
+
+
+def _changed_at(entry: FileEntry, file: ScannedFile, now: str) -> str | None:
+    """New content with no newer commit is an edit that has yet to be committed."""
+    dated = min(clock.timestamp(file.changed_seconds), now) if file.changed_seconds else None
+    if dated and dated > (entry.changed_at or ""):
+        return dated
+    return now if entry.hash not in (None, file.hash) else entry.changed_at
 
 
 def _joined(scanned: list[Commit], known: list[Commit]) -> list[Commit]:
     """A shallow clone sees only the end of a file's history."""
     older = [commit for commit in known if not scanned or commit.seconds < scanned[-1].seconds]
-    return [*scanned, *older][: limits.FILE_COMMITS]
+    return list(_with_reverts([*scanned, *older][: limits.FILE_COMMITS]))
+
+
+def _with_reverts(commits: list[Commit]) -> Iterator[Commit]:
+    """By their subjects, which is all that a squashed revert or a shallow clone has to go by."""
+    undone: set[str] = set()
+    for commit in commits:
+        if (subject := commit.subject.removeprefix(REVERTED).partition(" (#")[0]) in undone:
+            undone.remove(subject)
+            commit = commit.as_reverted()
+        elif found := _REVERT.match(commit.subject):
+            undone.add(found[1].partition(" (#")[0])
+        yield commit
 
 
 def _pruned(tx: Transaction, path: str, entry: FileEntry | None) -> FileEntry | None:
     if entry is None or not (entry.origins or entry.edit_history):
         return None
-    return entry.replace(gone=True, scanner=0, symbols=[], commits=[], words=None)
+    return entry.replace(gone=True, scanner=0, symbols=[], passages=[], commits=[], words=None)

@@ -38,6 +38,11 @@ _EXTENSIONS = {
     "Protobuf": "proto",
     "GraphQL": "graphql",
 }
+# The files that make a folder a package.
+MANIFESTS = frozenset(
+    """package.json go.mod composer.json Gemfile Cargo.toml pyproject.toml setup.py pom.xml build.gradle
+    build.gradle.kts pubspec.yaml mix.exs Package.swift project.json""".split()  # noqa: SIM905
+)
 _LANGUAGES = {extension: name for name, extensions in _EXTENSIONS.items() for extension in extensions.split()}
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from rlm_core import limits
 from rlm_core.errors import NewerFormat
+from rlm_core.filemap.entry import PASSAGES
 
 # Raised when a server of the last format would lose what a scan sends. A server reads every older format.
 SCAN_FORMAT = 2
@@ -15,6 +16,7 @@ SCANNER_VERSION = 2
 
 _Short = Annotated[str, Field(max_length=limits.NAME_CHARS)]
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
+PassageFlags = Annotated[int, Field(ge=0, lt=2**PASSAGES)]
 
 
 class ScannedFile(BaseModel, frozen=True, defer_build=True):
@@ -32,6 +34,11 @@ class ScannedFile(BaseModel, frozen=True, defer_build=True):
     commits: list[tuple[_Count, _Short]] = Field(max_length=limits.FILE_COMMITS)
     # As written, not stemmed.
     words: dict[str, _Count] = Field(max_length=limits.FILE_WORDS)
+    # Format 1 has none of the rest. The last line of each passage, and for each word those that hold it.
+    passages: list[_Count] = Field([], max_length=PASSAGES)
+    in_passages: list[PassageFlags] = Field([], max_length=limits.FILE_WORDS)
+    # The time of its last commit or, outside git, of its last change on disk. 0 if unknown.
+    changed_seconds: int = Field(0, ge=0, lt=2**36)
 
 
 class Revision(BaseModel, frozen=True, defer_build=True):

@@ -5,16 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from rlm_core import clock
+from rlm_core import clock, limits
 from rlm_core.filemap import index_fields as fields
 from rlm_core.filemap import weights
+from rlm_core.filemap.entry import PASSAGES
+from rlm_core.filemap.languages import MANIFESTS
 from rlm_core.filemap.request import Request
-from rlm_core.search.index import Index
+from rlm_core.search.index import Index, best_rows
 from rlm_core.search.segment import Array
 
 
 class Ranking:
-    def __init__(self, index: Index, request: Request) -> None:
+    def __init__(self, index: Index, request: Request, folder: str = "") -> None:
+        """`folder` is where in the project the agent works."""
+        self.folder = folder
         self.index = index
         self.request = request
         self.postings = index.postings(fields.TEXT, list(request.terms))
@@ -71,19 +75,45 @@ class Ranking:
         return float((scores * self.kind_weight).max(initial=0))
 
     @cached_property
+    def passages(self) -> tuple[Array, Array]:
+        """The rows that match, in order, and for each the worth of the terms in each of its passages."""
+        which, rows, flags = self.index.postings(fields.PASSAGE, list(self.request.terms))
+        matching, places = np.unique(rows, return_inverse=True)
+        worth = self.worth[which]
+        sums = [np.bincount(places, worth * (flags >> bit & 1), len(matching)) for bit in range(PASSAGES)]
+        return matching, np.stack(sums, axis=1)
+
+    @cached_property
+    def _prior(self) -> Array:
+        size = np.log1p(self.index.column(fields.SYMBOLS)) / np.log1p(limits.FILE_SYMBOLS)
+        prior: Array = (1 + weights.ACTIVITY * activity(self.index)) * (1 + weights.SIZE * size)
+        if package := _package_around(self.index, self.folder):
+            prior *= np.where([path.startswith(package) for path in self.index.ids], weights.OWN_PACKAGE, 1)
+        return np.multiply(prior, self.kind_weight)
+
+    @cached_property
     def signals(self) -> dict[str, Array]:
-        return {name: SIGNALS[name](self) * weight for name, weight in weights.SIGNALS.items()}
+        signals = {name: SIGNALS[name](self) * weight for name, weight in weights.SIGNALS.items()}
+        so_far = sum(signals.values()) * self._prior
+        return signals | {"used": used(self, so_far) * weights.USED * self.request.brevity}
 
     def scores(self) -> Array:
-        total: Array = (
-            sum(self.signals.values()) * (1 + weights.ACTIVITY * activity(self.index)) * self.kind_weight
-        )
+        total: Array = sum(self.signals.values()) * self._prior
         return total
 
 
 def text(ranking: Ranking) -> Array:
     """The request's terms in the file, its path and its symbols."""
     return ranking.text_scores / (ranking.best_text or 1)
+
+
+def passage(ranking: Ranking) -> Array:
+    """The terms that meet in one passage. A file that isn't cut into passages goes by its whole text."""
+    rows, sums = ranking.passages
+    scores = np.zeros(len(ranking.index.ids))
+    scores[rows] = sums.max(axis=1)
+    best = (scores * ranking.kind_weight).max(initial=0)
+    return np.where(ranking.index.lengths(fields.PASSAGE), scores / (best or 1), text(ranking))
 
 
 def path(ranking: Ranking) -> Array:
@@ -132,6 +162,45 @@ def named(ranking: Ranking) -> Array:
     return scores
 
 
+def used(ranking: Ranking, so_far: Array) -> Array:
+    """The best matches use what the file defines. A symptom often shows one call away from its cause."""
+    index, is_product = ranking.index, ranking.index.column(fields.PRODUCT) > 0
+    leaders = best_files(index, so_far * is_product, weights.LEADERS)
+    names = index.terms_held_by(fields.USES, np.array(leaders, int))
+    which, rows, _ = index.postings_of(fields.NAMES, names)
+    which, rows = which[is_product[rows]], rows[is_product[rows]]
+    # A name that several files define leads nowhere.
+    is_sole = np.bincount(which)[which] == 1
+    names, definers = names[which[is_sole]], rows[is_sole]
+    uses = index.postings_of(fields.USES, names)
+    rarity, scores = index.rarity(uses, len(names)), np.zeros(len(index.ids))
+    for leader in leaders:
+        own = uses.terms[uses.rows == leader]
+        own = own[definers[own] != leader]
+        targets, places = np.unique(definers[own], return_inverse=True)
+        shares = np.bincount(places, rarity[own]) / (rarity[own].sum() or 1)
+        scores[targets] += so_far[leader] ** 2 * np.sqrt(shares)
+    # It lifts a match, and doesn't make one.
+    scores *= so_far > 0
+    relative: Array = scores / (scores.max(initial=0) or 1)
+    return relative
+
+
+def _package_around(index: Index, folder: str) -> str:
+    """The nearest folder with a manifest, below the project's top. It ends in a slash."""
+    while folder:
+        if any(f"{folder}/{name}" in index.row_of for name in MANIFESTS):
+            return f"{folder}/"
+        folder = folder.rpartition("/")[0]
+    return ""
+
+
+def best_files(index: Index, scores: Array, limit: int) -> list[int]:
+    """Their rows. Ties go by path, so that every process gives the same order."""
+    rounded = scores.round(9)
+    return sorted(best_rows(rounded, limit).tolist(), key=lambda row: (-rounded[row], index.ids[row]))[:limit]
+
+
 def activity(index: Index) -> Array:
     """How often the file has changed, in git or by the team, up to the project's latest change."""
     last = index.column(fields.LAST_CHANGE)
@@ -143,5 +212,5 @@ def activity(index: Index) -> Array:
 
 
 SIGNALS: dict[str, Callable[[Ranking], Array]] = {
-    signal.__name__: signal for signal in (text, path, description, commits, work, defines, named)
+    signal.__name__: signal for signal in (text, passage, path, description, commits, work, defines, named)
 }

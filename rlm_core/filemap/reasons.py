@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlm_core.filemap.entry import FileEntry, Symbol
+from rlm_core.filemap.line_ranges import Passages, Spans, lines_to_read
 from rlm_core.filemap.ranking import Ranking
 from rlm_core.search.words import spelling, terms_of, text_terms
 from rlm_core.text import shorten
 
 _WORDS_SHOWN = 4
 _SYMBOLS_SHOWN = 3
+# A symbol is worth reading if it fits this well, against the best one.
+_CLOSE_FIT = 0.6
 # A signal that added less than this goes unmentioned, if there is anything else to say.
 _TELLING = 0.2
 
@@ -24,6 +27,8 @@ class Evidence(NamedTuple):
     # The request's terms that its text has, the most telling first.
     terms: list[str]
     signals: dict[str, float]
+    # The worth of those terms in each of its passages.
+    passages: list[float]
 
 
 class Explainer:
@@ -43,15 +48,26 @@ class Explainer:
         for row, number in zip(holders[kept].tolist(), which[kept].tolist(), strict=True):
             held[row].append(terms[number])
         signals = {name: scores[rows].tolist() for name, scores in ranking.signals.items()}
+        matching, sums = ranking.passages
+        passages = dict(
+            zip(matching[is_hit[matching]].tolist(), sums[is_hit[matching]].tolist(), strict=True)
+        )
         self._evidence = {
-            ranking.index.ids[row]: Evidence(held[row], {name: signals[name][place] for name in signals})
+            ranking.index.ids[row]: Evidence(
+                held[row], {name: signals[name][place] for name in signals}, passages.get(row, [])
+            )
             for place, row in enumerate(rows)
         }
 
-    def best_symbols(self, stored: Iterable[Sequence[Any]]) -> list[Symbol]:
+    def best_parts(self, entry: FileEntry, stored: Iterable[Sequence[Any]]) -> tuple[list[Symbol], Spans]:
+        """The symbols that match, and the lines to read."""
         misses = self._worth.keys().isdisjoint
-        matching = [Symbol(*fields) for fields in stored if not misses(_member_terms(fields[0]))]
-        return sorted(matching, key=lambda symbol: -self._fit(symbol.name))[:_SYMBOLS_SHOWN]
+        matching = (Symbol(*fields) for fields in stored if not misses(_member_terms(fields[0])))
+        passages = Passages(entry.passages, self._evidence[entry.path].passages)
+        fits = {symbol: self._fit(symbol.name) * (1 + passages.share_at(symbol.line)) for symbol in matching}
+        best = sorted(fits, key=fits.__getitem__, reverse=True)[:_SYMBOLS_SHOWN]
+        close = [symbol for symbol in best if fits[symbol] >= _CLOSE_FIT * fits[best[0]]]
+        return best, lines_to_read(close, passages)
 
     def _fit(self, name: str) -> float:
         """Short names that hold the request's rare terms fit best, and above all one that it spells out."""

@@ -82,6 +82,8 @@ class Request:
     places: list[Place]
     # The component types that its title speaks of, and how far each is lifted.
     kinds: dict[str, float]
+    # The share of its terms that are in its title.
+    brevity: float
 
     @classmethod
     def parse(cls, text: str) -> "Request":
@@ -99,6 +101,7 @@ class Request:
             _names(text, title, quoted),
             _places(text, title),
             _kinds(title.strip(" \r.?!")),
+            len(terms.keys() & query_terms(title).keys()) / (len(terms) or 1),
         )
 
 

@@ -1,6 +1,6 @@
 """Finding files: by a request, by type and area, or the main ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +8,12 @@ import numpy as np
 from rlm_core.filemap import records
 from rlm_core.filemap.entry import FILES, FileEntry, Symbol
 from rlm_core.filemap.index_fields import AREA, INDEXER, PRODUCT, SYMBOLS, TEXT, TYPE, WORK
-from rlm_core.filemap.ranking import Ranking, activity
+from rlm_core.filemap.line_ranges import Spans
+from rlm_core.filemap.ranking import Ranking, activity, best_files
 from rlm_core.filemap.reasons import Explainer
 from rlm_core.filemap.request import Request
 from rlm_core.projects.view import ProjectView
-from rlm_core.search.index import Index, best_rows
+from rlm_core.search.index import Index
 from rlm_core.search.segment import Array
 from rlm_core.search.words import query_terms
 
@@ -21,6 +22,8 @@ from rlm_core.search.words import query_terms
 class Filters:
     component_type: str | None = None
     feature_area: str | None = None
+    # Where in the project the agent works. It filters nothing: its package ranks higher.
+    folder: str = field(default="", compare=False)
 
     def passes(self, index: Index) -> Array:
         passed = index.alive
@@ -36,6 +39,8 @@ class Hit(NamedTuple):
     reason: str
     # The best match first.
     symbols: list[Symbol]
+    # The first and last lines of the parts to read, the best first.
+    lines: Spans = ()
 
 
 class Page(NamedTuple):
@@ -46,7 +51,7 @@ class Page(NamedTuple):
 def find(view: ProjectView, text: str, limit: int, filters: Filters, offset: int = 0) -> Page:
     request = Request.parse(text)
     with view.index(INDEXER) as index:
-        ranking = Ranking(index, request)
+        ranking = Ranking(index, request, filters.folder)
         scores = ranking.scores() * filters.passes(index)
         paths = _best_paths(index, scores, offset + limit)[offset:]
         explainer = Explainer(ranking, [index.row_of[path] for path in paths])
@@ -54,16 +59,14 @@ def find(view: ProjectView, text: str, limit: int, filters: Filters, offset: int
     for data in view.get_many(FILES, paths).values():
         # Validating every symbol of every hit would take longer than the ranking.
         entry = FileEntry.model_validate(data | {"symbols": []})
-        symbols = explainer.best_symbols(data.get("symbols", []))
-        hits += [] if entry.gone else [Hit(entry, explainer.reason(entry, symbols), symbols)]
+        if not entry.gone:
+            symbols, lines = explainer.best_parts(entry, data.get("symbols", []))
+            hits.append(Hit(entry, explainer.reason(entry, symbols), symbols, lines))
     return Page(hits, int(np.count_nonzero(scores)))
 
 
 def _best_paths(index: Index, scores: Array, limit: int) -> list[str]:
-    """Ties go by path, so that every process gives the same order."""
-    rows = best_rows(scores.round(9), limit).tolist()
-    ranked = sorted(zip((-scores[rows]).round(9).tolist(), (index.ids[row] for row in rows), strict=True))
-    return [path for _, path in ranked[:limit]]
+    return [index.ids[row] for row in best_files(index, scores, limit)]
 
 
 def browse(view: ProjectView, limit: int, filters: Filters, offset: int = 0) -> Page:

@@ -3,16 +3,24 @@
 # Each signal runs from 0 to about 1, and they are added.
 SIGNALS = {
     "text": 1.0,
-    "path": 0.4,
+    "passage": 0.45,
+    "path": 0.45,
     "description": 0.3,
     "commits": 0.6,
     "work": 2.0,
-    "defines": 0.5,
+    "defines": 0.6,
     "named": 0.5,
 }
+# One more, from the best few files by those. Its weight falls from this as a request grows past one line.
+USED = 0.3
+LEADERS = 8
 # The sum is raised by up to this share for a file that has changed often of late.
 ACTIVITY = 0.3
 ACTIVITY_HALF_LIFE_SECONDS = 180 * 86400
+# And by up to this share for one that defines much.
+SIZE = 0.1
+# In a monorepo, it is multiplied by this in the package that the agent works in.
+OWN_PACKAGE = 1.4
 
 # Then it is multiplied by the file's kind_weight: 1 for product code, and less for other kinds unless the
 # request's title mentions their kind, or asks for it.

@@ -9,6 +9,7 @@ from rlm_core.filemap import classify
 from rlm_core.redaction import redact_source
 from rlm_core.scanner import descriptions
 from rlm_core.scanner.content_hash import content_hash
+from rlm_core.scanner.passages import cut_passages
 from rlm_core.scanner.symbols import find_symbols
 from rlm_core.scanner.walk import Skipped, read_bytes, source_text
 from rlm_core.search.words import count_words
@@ -32,6 +33,9 @@ def scan_text(path: str, text: str, wrappers: Collection[str] = ()) -> Json:
     words = count_words(clean)
     symbols = find_symbols(path, clean)
     component_type = classify.component_type(path, clean)
+    kept = _bounded(words)
+    is_product = classify.is_product(path, component_type)
+    passages, in_passages = cut_passages(clean, symbols, kept) if is_product else ([], [])
     return {
         "path": path,
         "description": storable(descriptions.describe(path, clean, symbols, component_type)),
@@ -39,7 +43,9 @@ def scan_text(path: str, text: str, wrappers: Collection[str] = ()) -> Json:
         "component_type": component_type,
         "feature_area": classify.feature_area(path, wrappers),
         "symbols": symbols,
-        "words": _bounded(words),
+        "words": kept,
+        "passages": passages,
+        "in_passages": in_passages,
     }
 
 

@@ -40,6 +40,8 @@ class Document:
     words: Fields = field(default_factory=dict)
     # From `quantised`. Every document of an index has one, or none has.
     vector: bytes = b""
+    # Like `words`, with 16 flags in place of each count.
+    flags: Fields = field(default_factory=dict)
 
 
 class Postings(NamedTuple):
@@ -120,13 +122,31 @@ class Index:
             self.vectors.append([document.vector for document in documents])
         self._add_fields(first, [document.fields for document in documents], None)
         self._add_fields(first, [document.words for document in documents], terms_of)
+        self._add_fields(first, [document.flags for document in documents], terms_of, np.bitwise_or)
 
     def postings(self, field_name: str, terms: Sequence[str], *, as_prefixes: bool = False) -> Postings:
         """With `as_prefixes`, a row appears once for each of its terms that has the prefix."""
         if not (terms and self._segments.get(field_name)):
             return _NO_POSTINGS
         lows = pack_terms(terms)
-        highs = prefix_ends(lows) if as_prefixes else lows
+        return self._postings_between(field_name, lows, prefix_ends(lows) if as_prefixes else lows)
+
+    def terms_held_by(self, field_name: str, rows: Array) -> Array:
+        """The different terms that the rows hold, for `postings_of`. It reads the whole field."""
+        chosen = np.zeros(len(self.ids), bool)
+        chosen[rows] = True
+        held = [
+            segment.terms[segment.starts.searchsorted(np.flatnonzero(chosen[segment.rows]), "right") - 1]
+            for segment in self._segments.get(field_name, [])
+        ]
+        return np.unique(np.concatenate([pack_terms([]), *held]))
+
+    def postings_of(self, field_name: str, packed_terms: Array) -> Postings:
+        if not (len(packed_terms) and self._segments.get(field_name)):
+            return _NO_POSTINGS
+        return self._postings_between(field_name, packed_terms, packed_terms)
+
+    def _postings_between(self, field_name: str, lows: Array, highs: Array) -> Postings:
         found = [segment.postings(lows, highs) for segment in self._segments[field_name]]
         which, rows, counts = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
         if len(self.row_of) == len(self.ids):
@@ -216,9 +236,11 @@ class Index:
                     index._segments[name].append(Segment(*parts))
         return index
 
-    def _add_fields(self, first: int, documents: list[Fields], analyse: Analyser | None) -> None:
+    def _add_fields(
+        self, first: int, documents: list[Fields], analyse: Analyser | None, combine: np.ufunc = np.add
+    ) -> None:
         for name in {name for fields in documents for name, counts in fields.items() if counts}:
-            segment = Segment.build(first, [fields.get(name, {}) for fields in documents], analyse)
+            segment = Segment.build(first, [fields.get(name, {}) for fields in documents], analyse, combine)
             if len(segment.rows):
                 self.lengths(name)[first:] = np.bincount(segment.rows - first, segment.counts, len(documents))
                 _add_segment(self._segments[name], segment)

@@ -55,7 +55,11 @@ class Segment(NamedTuple):
 
     @classmethod
     def build(
-        cls, first_row: int, documents: Sequence[Mapping[str, int]], analyse: Analyser | None = None
+        cls,
+        first_row: int,
+        documents: Sequence[Mapping[str, int]],
+        analyse: Analyser | None = None,
+        combine: np.ufunc = np.add,
     ) -> "Segment":
         """With `analyse`, documents hold words, and each different word is turned into terms only once."""
         keys, numbered = _numbered(chain.from_iterable(documents))
@@ -75,7 +79,7 @@ class Segment(NamedTuple):
         if analyse and len(rows):
             # Several words of a document may give one term.
             firsts = np.flatnonzero(np.diff(places, prepend=-1) | np.diff(rows, prepend=-1))
-            places, rows, counts = places[firsts], rows[firsts], np.add.reduceat(counts, firsts)
+            places, rows, counts = places[firsts], rows[firsts], combine.reduceat(counts, firsts)
         starts = _starts(np.bincount(places, minlength=len(terms)))
         return cls(terms, starts, rows, counts.clip(max=_MOST_COUNTED).astype(np.uint16))
 

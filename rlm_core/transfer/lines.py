@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from rlm_core import clock, limits
 from rlm_core.errors import InvalidInput, LimitExceeded
 from rlm_core.filemap.entry import Edit, FileEntry
+from rlm_core.filemap.protocol import PassageFlags
 from rlm_core.memory.model import Digest, FileRef, Kind, Memory, Relation, default_importance
 from rlm_core.projects.aliases import id_alias, kind_of, name_alias, path_alias, remote_alias, value_of
 from rlm_core.projects.project import file_path
@@ -127,6 +128,7 @@ class _Edit(Edit, frozen=True, extra="allow"):
 
 class _Words(BaseModel, frozen=True, extra="allow"):
     words: dict[str, Annotated[int, Field(ge=0, lt=2**40)]] | None = None
+    in_passages: list[PassageFlags] | None = None
 
 
 class FileLine(FileEntry, frozen=True, extra="allow"):

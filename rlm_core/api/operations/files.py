@@ -1,5 +1,7 @@
 """Operations that find files."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from rlm_core import limits
@@ -27,6 +29,7 @@ from rlm_core.filemap.index_fields import AREA, TYPE
 from rlm_core.filemap.request_notes import notes_for
 from rlm_core.filemap.search import Filters, Hit
 from rlm_core.memory.model import Memory
+from rlm_core.projects.aliases import canonical_folder
 from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json, shorten
 
@@ -45,7 +48,21 @@ class _Narrowed(Arguments):
         return Filters(self.component_type, self.feature_area)
 
 
-class _Ask(Located):
+class _Placed(Located):
+    """The folder that the agent works in also says which package of a monorepo comes first."""
+
+    @property
+    def needs(self) -> CheckoutNeeds:
+        return super().needs._replace(detail="subfolder")
+
+    def subfolder(self, caller: Caller, view: ProjectView) -> str:
+        folder = canonical_folder(self.workspace_path or ".") + "/"
+        roots = [canonical_folder(self.git_root)] if self.git_root else view.project.folders(caller.member)
+        inside = (folder.removeprefix(f"{root}/") for root in roots if folder.startswith(f"{root}/"))
+        return max(inside, key=len, default="").rstrip("/")
+
+
+class _Ask(_Placed):
     user_request: Query | None = Field(None, description="The task or whole bug report")
     include_memories: bool = True
     include_suggestions: bool = True
@@ -78,7 +95,7 @@ def rlm_query(app: App, caller: Caller, args: Ask) -> results.TaskStart | Answer
             "about a text."
         )
     view = app.projects.open(caller, args.locator)
-    hits, advice = _ranked(app, caller, view, args.user_request, args.max_files, args.filters)
+    hits, advice = _ranked(app, caller, view, args.user_request, args.max_files, args)
     paths = [hit.entry.path for hit in hits]
     views = [view, *app.personal.views(caller, view.id)] if args.include_memories else []
     notes = notes_for(views, caller.member, args.user_request, paths) if views else []
@@ -98,7 +115,7 @@ def rlm_query(app: App, caller: Caller, args: Ask) -> results.TaskStart | Answer
     return formats.merged(results.TaskStart, result, {"relevant_files": files})
 
 
-class _Intent(Located):
+class _Intent(_Placed):
     user_prompt: Query
     limit: HitCount = 10
     response_format: ResponseFormat = "json"
@@ -112,7 +129,7 @@ class Intent(_Narrowed, _Intent):
 def rlm_find_files_by_intent(app: App, caller: Caller, args: Intent) -> results.FilesFound:
     """Rank a project's files for a request, like rlm_query but with keywords and no memories."""
     view = app.projects.open(caller, args.locator)
-    hits, advice = _ranked(app, caller, view, args.user_prompt, args.limit, args.filters)
+    hits, advice = _ranked(app, caller, view, args.user_prompt, args.limit, args)
     result = {
         "files": [],
         "total": len(hits),
@@ -125,9 +142,10 @@ def rlm_find_files_by_intent(app: App, caller: Caller, args: Intent) -> results.
 
 
 def _ranked(
-    app: App, caller: Caller, view: ProjectView, request: str, limit: int, filters: Filters
+    app: App, caller: Caller, view: ProjectView, request: str, limit: int, args: Ask | Intent
 ) -> tuple[list[Hit], Json | None]:
     """The hits, and what the model said if it answered in time."""
+    filters = replace(args.filters, folder=args.subfolder(caller, view))
     if app.settings.model:
         return app.assistant.rank_files(caller, view, request, limit, filters)
     return file_search.find(view, request, limit, filters).hits, None

@@ -10,6 +10,8 @@ class FileHit(TypedDict):
     description: str
     relevance_reason: str
     last_modified: str
+    # The parts to read, the best first, as in "120-164,40-52".
+    lines: NotRequired[str]
     # Each is "name:line".
     symbols: NotRequired[list[str]]
     component_type: NotRequired[str]
