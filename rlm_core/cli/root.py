@@ -33,7 +33,7 @@ class _Root(click.Group):
         except RlmError as error:
             raise click.ClickException(error_text(error)) from None
         except click.ClickException as error:
-            error.message = harmless(error.message)
+            error.message = harmless(error.message)  # type: ignore[misc]
             raise
 
 

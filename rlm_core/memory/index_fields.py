@@ -122,6 +122,9 @@ def _scan_tags(memory: Memory) -> Iterator[str]:
     yield from (f"watches:{file.path}" for file in files)
     if memory.branch or any(file.unmapped or not (file.checked or file.state == "gone") for file in files):
         yield "due"
+    elif files and memory.visibility:
+        # Only its owner's scans see it, and a teammate's may have taken the change into the map already.
+        yield "due"
     if origin := memory.origin:
         yield from (f"will replace:{id}" for id in origin.supersedes or [])
         if origin.branch and memory.memory_type == "task_summary":
