@@ -1,40 +1,43 @@
-"""A large team's costs, counted in the requests that each call to the storage port is on AWS."""
+"""A large team's costs, counted in AWS requests."""
 
-import math
-from collections import Counter
+from contextlib import closing
 
-import pytest
+from botocore.client import BaseClient
 
 from rlm_core.access.caller import Caller
 from rlm_core.client.local import LocalBackend
-from rlm_core.storage.folder import FolderBlobs
-from rlm_core.storage.sqlite import SqliteRecords
+from rlm_core.settings import Settings
+from tests.support.aws_meter import metered_app
 
 PROJECTS = 270
 
 
-@pytest.fixture
-def requests(monkeypatch):
-    made = Counter()
+def test_the_meter_counts_what_boto3_sends(new_app, use_aws, stack, monkeypatch):
+    def day(app):
+        call = LocalBackend(app, Caller("backend-dev")).call
+        for name in ("shop", "billing"):
+            call("rlm_init", {"project_name": name})
+            call(
+                "remember_fact",
+                {"project_name": name, "title": "Retry", "summary": "s", "content": "x " * 20_000},
+            )
+        call("search_memory_light", {"query": "retry", "scope": "global"})
+        call("rlm_list_projects", {})
 
-    def count(kind, method, cost=lambda *_: 1):
-        original = getattr(kind, method)
-
-        def counted(self, first, *rest, **options):
-            first = list(first) if method == "get_many" else first
-            made[method] += cost(first)
-            return original(self, first, *rest, **options)
-
-        monkeypatch.setattr(kind, method, counted)
-
-    count(SqliteRecords, "get_many", lambda keys: math.ceil(len(keys) / 100))
-    for kind, method in [(SqliteRecords, "range"), (SqliteRecords, "commit"), (FolderBlobs, "open")]:
-        count(kind, method)
-    return made
+    new_app()
+    app, meter = metered_app(Settings.from_env())
+    day(stack.enter_context(closing(app)))
+    use_aws()
+    on_aws, sent, send = new_app(), [], BaseClient._make_api_call
+    monkeypatch.setattr(BaseClient, "_make_api_call", lambda *call: sent.append(call[1]) or send(*call))
+    day(on_aws)
+    assert meter["requests"] == len(sent)
 
 
-def test_many_projects_are_listed_in_pages_and_searched_in_few_requests(agent, new_app, requests):
+def test_many_projects_are_listed_in_pages_and_searched_in_few_requests(new_agent, new_app, stack):
     teammate = LocalBackend(new_app(), Caller("frontend-dev"))
+    app, meter = metered_app(Settings.from_env())
+    agent = new_agent(app=stack.enter_context(closing(app)))
 
     def remember(number, title):
         note = {"remote_url": f"git.example/team/service-{number}", "title": title, "summary": "It is capped"}
@@ -47,13 +50,13 @@ def test_many_projects_are_listed_in_pages_and_searched_in_few_requests(agent, n
         remember(number, "Retry budget")
     assert len(search("retry")) == 50
     news = {remember(number, "Rollout freeze") for number in (0, 269)}
-    requests.clear()
+    meter.clear()
     assert news <= {hit["id"] for hit in search("rollout freeze retry")}
-    assert 0 < requests.total() <= 30
+    assert 0 < meter["requests"] <= 30
 
-    requests.clear()
+    meter.clear()
     pages = [agent("rlm_list_projects")]
-    assert requests.total() <= 10
+    assert meter["requests"] <= 10
     while offset := pages[-1].get("next_offset"):
         pages.append(agent("rlm_list_projects", offset=offset))
     assert [page["total"] for page in pages] == [PROJECTS] * 3

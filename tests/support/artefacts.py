@@ -55,14 +55,20 @@ def sam(*arguments, env):
     return done.stdout
 
 
-def build(engine, folder):
-    """Builds all three functions. Returns what each runs, with the worker's files taken out of its image."""
+def sam_build(engine, folder, target):
+    """Returns the variables that SAM ran with."""
     import_base_image(engine, folder / "base.tar")
     path = os.pathsep.join(
         [str(Path(sys.executable).parent), str(lambda_python() / "bin"), os.environ["PATH"]]
     )
     env = sam_environment(folder / "sam") | engine.env | {"PATH": path}
-    sam("build", f"--build-dir={folder / 'build'}", env=env)
+    sam("build", f"--build-dir={target}", env=env)
+    return env
+
+
+def build(engine, folder):
+    """Builds all three functions. Returns what each runs, with the worker's files taken out of its image."""
+    sam_build(engine, folder, folder / "build")
     image = load(folder / "build/template.yaml")["Resources"]["WorkerFunction"]["Properties"]["ImageUri"]
     container = engine.docker("create", image)
     for part in ("lang", "task"):

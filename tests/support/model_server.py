@@ -139,9 +139,9 @@ class ModelServer:
 
 
 @contextmanager
-def model_server(script=lambda call: "ok", port=0):
+def model_server(script=lambda call: "ok", port=0, host="127.0.0.1"):
     server = ModelServer(script)
-    with serving(server, port=port) as url:
+    with serving(server, host, port) as url:
         server.url = f"{url}/v1"
         try:
             yield server
