@@ -31,7 +31,7 @@ def what_changed(file: FileRef) -> str:
         return f"{file.path} is gone"
     change = file.change or Change()
     if change.removed:
-        return f"{file.path} has changed: {change.symbol or f'what was at line {change.line}'} is gone"
+        return f"{file.path} has changed: {change.symbol} is gone"
     symbol = f" in {change.symbol}" if change.symbol else ""
     return f"{file.path} has changed{symbol}" + (f" at line {change.line}" if change.line else "")
 

@@ -38,7 +38,7 @@ class Anchor(BaseModel, frozen=True, defer_build=True, extra="allow"):
     # Where it was last seen. 0 if it is the whole file.
     line: LineNumber
     lines: LineHashes
-    # Which of `lines` the memory's own words point at. The rest are their context.
+    # Which of `lines` the memory's own words point at. None do if the writer named the symbol.
     keys: list[LineNumber] = Field([], max_length=ANCHOR_LINES)
     # Of the whole symbol, if any change to it counts.
     digest: Label | None = None

@@ -4,13 +4,15 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 
 from rlm_core import limits
 from rlm_core.filemap.languages import extension_of
-from rlm_core.memory.anchors import ANCHORED_FILES, FILE_ANCHORS, Anchor, Change
+from rlm_core.memory.anchors import ANCHORED_FILES, FILE_ANCHORS, Anchor, Change, split_hashes
 from rlm_core.memory.model import FileRef
+from rlm_core.projects.aliases import is_absolute
 from rlm_core.scanner.anchors.blame import blame, version_with
-from rlm_core.scanner.anchors.compare import Found, first_change, locate, removal
+from rlm_core.scanner.anchors.compare import Found, first_change, locate, lost
 from rlm_core.scanner.anchors.notes import Note
 from rlm_core.scanner.anchors.places import Topic, find_anchors
 from rlm_core.scanner.anchors.versions import Files, Version
@@ -18,6 +20,7 @@ from rlm_core.scanner.anchors.versions import Files, Version
 _FILES_SEARCHED_FOR_A_MOVE = 40
 # Another file has to match better than the place's own, since boilerplate is alike everywhere.
 _LIKENESS_OF_A_MOVE = 0.7
+_LINES_OF_A_MOVE = 3
 _NOT_SCANNED = "none"
 
 
@@ -83,7 +86,8 @@ class Checker:
         return not self.files.at("HEAD", ref.path) and bool(self.files.last_commit("HEAD", ref.path))
 
     def _exists(self, path: str) -> bool:
-        return os.path.lexists(self.files.checkout.root / path)
+        """A path outside the checkout is taken on trust."""
+        return is_absolute(path) or path.startswith("../") or os.path.lexists(self.files.checkout.root / path)
 
     def _followed(self, topic: Topic, ref: FileRef, now: Version | None) -> Iterator[FileRef]:
         """The file with the anchors that are still in it, and each file that others have moved to."""
@@ -97,7 +101,7 @@ class Checker:
                 yield self._ref_after_move(topic, ref, *move)
             else:
                 kept.append(anchor)
-                changes.append(removal(anchor))
+                changes.append(lost(anchor, topic, now.outline if now else None))
         if changes:
             yield self._marked(topic, ref, _with(ref, anchors=kept), changes[0], is_gone=now is None)
         elif kept:
@@ -116,15 +120,15 @@ class Checker:
         return best
 
     def _candidates(self, path: str, anchor: Anchor) -> Iterator[Version]:
+        # A line or two with no name turn up in other files by chance.
+        if not anchor.line or not (anchor.symbol or len(split_hashes(anchor.lines)) >= _LINES_OF_A_MOVE):
+            return iter(())
         name = (anchor.symbol or "").rpartition(".")[2].encode()
         alike = (other for other in self._changed_by_extension.get(extension_of(path), []) if other != path)
         versions = (
             version for other in alike if (version := self.files.on_disk(other)) and name in version.raw
         )
-        for _, version in zip(
-            range(_FILES_SEARCHED_FOR_A_MOVE if anchor.line else 0), versions, strict=False
-        ):
-            yield version
+        return islice(versions, _FILES_SEARCHED_FOR_A_MOVE)
 
     @cached_property
     def _changed_by_extension(self) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import count
 
 from rlm_core import limits
 from rlm_core.filemap.entry import Symbol
@@ -46,6 +46,8 @@ def without_layout(code: str) -> str:
 
 @dataclass(eq=False)
 class Statement:
+    # Among the file's statements, from 0.
+    place: int
     line: int
     indent: int
     code: str
@@ -89,12 +91,21 @@ class Block:
     is_function: bool
     statements: list[Statement]
 
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset().union(*(statement.terms for statement in self.statements))
+
+    @cached_property
+    def comment_terms(self) -> frozenset[str]:
+        """Those that its code lacks."""
+        return frozenset().union(*(statement.comment_terms for statement in self.statements)) - self.terms
+
 
 class Outline:
     def __init__(self, path: str, text: str) -> None:
-        self.path = path
+        self.is_manifest = bool(_MANIFEST.search(path))
         self.symbols = _headings(text) if extension_of(path) in ("md", "mdx") else find_symbols(path, text)
-        self.statements = list(_statements(path, text))
+        self.statements = list(_statements(path, text, is_manifest=self.is_manifest))
 
     def within(self, symbol: Symbol) -> list[Statement]:
         return [statement for statement in self.statements if symbol.start <= statement.line <= symbol.end]
@@ -121,14 +132,17 @@ class Outline:
 
     @cached_property
     def blocks(self) -> list[Block]:
+        owners: dict[Symbol | None, list[Statement]] = {}
+        for statement in self.statements:
+            owners.setdefault(self.symbol_at(statement.line), []).append(statement)
         blocks = []
-        for symbol, group in groupby(self.statements, lambda statement: self.symbol_at(statement.line)):
-            statements, name = list(group), symbol.name if symbol else None
+        for symbol, statements in owners.items():
+            name = symbol.name if symbol else None
             if symbol and symbol.kind in _FUNCTIONS and len(statements) <= ANCHOR_LINES:
                 blocks.append(Block(name, True, statements))
             else:
                 blocks += (Block(name, False, paragraph) for paragraph in _paragraphs(statements))
-        return blocks
+        return sorted(blocks, key=lambda block: block.statements[0].line)
 
     def rarity(self, term: str) -> float:
         """From 1 for a term that at most one statement has, towards 0 for one that they all have."""
@@ -172,25 +186,26 @@ def _slug(heading: str) -> str:
 def _paragraphs(statements: list[Statement]) -> Iterator[list[Statement]]:
     paragraph: list[Statement] = []
     for statement in statements:
-        if paragraph and (statement.starts_paragraph or len(paragraph) == _PARAGRAPH_STATEMENTS):
+        is_next = paragraph and statement.place == paragraph[-1].place + 1 and not statement.starts_paragraph
+        if paragraph and (not is_next or len(paragraph) == _PARAGRAPH_STATEMENTS):
             yield paragraph
             paragraph = []
         paragraph.append(statement)
     yield paragraph
 
 
-def _statements(path: str, text: str) -> Iterator[Statement]:
+def _statements(path: str, text: str, *, is_manifest: bool) -> Iterator[Statement]:
     is_code = language_of(path) is not None
-    is_manifest = bool(_MANIFEST.search(path))
     versions = _ANY_VERSION if is_manifest else None if is_code else _CLEAR_VERSION
     lines = code_and_comments(path, text)
-    row, comments, after_blank = 0, "", False
+    places, row, comments, after_blank = count(), 0, "", False
     while row < len(lines):
         end = _end_of_statement(lines, row) if is_code and not is_manifest else row + 1
         code = " ".join(code for code, _ in lines[row:end])
         comments += "".join(comment for _, comment in lines[row:end])
         if _WORD.search(code):
-            yield Statement(row + 1, len(code) - len(code.lstrip()), code, comments, after_blank, versions)
+            indent = len(code) - len(code.lstrip())
+            yield Statement(next(places), row + 1, indent, code, comments, after_blank, versions)
             comments, after_blank = "", False
         after_blank |= not (code.strip() or lines[row][1])
         row = end

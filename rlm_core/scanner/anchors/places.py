@@ -1,37 +1,30 @@
-"""Finds the few places in a note's files that the note is about, from its own words."""
+"""Finds the few places in a file that a note is about, from the note's own words.
+
+The numbers here and in compare.py were chosen by replaying real histories. See docs/staleness.md.
+"""
 
 import re
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator
 
 from rlm_core.memory.anchors import ANCHOR_LINES, FILE_ANCHORS, TOPIC_CHARS, Anchor
 from rlm_core.scanner.anchors.outline import Block, Outline, Statement, digest
 from rlm_core.search.words import query_terms, text_terms
 
-P = {
-    "title": 2.2,
-    "ident": 1.5,
-    "comment": 0.6,
-    "name": 1.0,
-    "exact": 2.0,
-    "length": 0.15,
-    "ratio": 0.7,
-    "places": 3,
-    "floor": 0.5,
-    "cross": 0.4,
-    "keyfrac": 0.5,
-    "small": 12,
-    "near": 1,
-    "add": 1.5,
-    "addfrac": 0.6,
-    "overlap": 0.5,
-    "pathw": 0.5,
-    "prose": 0.5,
-    "kept": 0,
-    "elsewhere": 99,
-}
-_CONTEXT = 2
-_IDENTIFIER = re.compile(r"\w*(?:[a-z][A-Z]|\w_\w|[A-Z]{2})\w*|\w+(?=\()|(?<=`)\w+|(?<=\w\.)[A-Za-z]\w+")
+# A word of the note counts 1, times the square of its rarity in the file.
+_TITLE_WEIGHT = 2.2
+_IDENTIFIER_WEIGHT = 1.5
+_COMMENT_WEIGHT = 0.6
+_NAMED_BONUS = 2.0
+_LEAST_SCORE = 0.5
+_CLEAR_SCORE = 4.0
+# How many places are kept, and what share of the best score they need. A vague match casts a wider net.
+_IF_CLEAR, _IF_VAGUE = (3, 0.7), (5, 0.5)
+# In statements. Any change to a small function counts, and a thin one stands for what it calls.
+_SMALL_FUNCTION, _THIN_FUNCTION = 12, 3
+_KEY_SHARE = 0.6
+_KEY_CHILDREN = 6
+
+_IDENTIFIER = re.compile(r"\b\w*?(?:[a-z][A-Z]|\w_\w|[A-Z]{2})\w*|\b\w+(?=\()|(?<=`)\w+|(?<=\w\.)[A-Za-z]\w+")
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 
 
@@ -44,95 +37,98 @@ class Topic:
         self._identifiers = set(_IDENTIFIER.findall(whole))
         self._words = set(re.findall(r"\w+", whole))
         self._numbers = [number.split(".") for number in _NUMBER.findall(whole)]
-        self._weights = dict.fromkeys(query_terms(whole), 1.0)
-        for terms, factor in (
-            (query_terms(title), P["title"]),
-            (text_terms(" ".join(self._identifiers)), P["ident"]),
-        ):
-            self._weights |= {term: self._weights[term] * factor for term in terms if term in self._weights}
+        in_title, in_identifiers = query_terms(title), text_terms(" ".join(self._identifiers))
+        self._weights = {
+            term: (_TITLE_WEIGHT if term in in_title else 1)
+            * (_IDENTIFIER_WEIGHT if term in in_identifiers else 1)
+            for term in query_terms(whole)
+        }
 
     def naming(self, names: Iterable[str]) -> "Topic":
         return Topic(" ".join(f"`{name}`" for name in names), " ".join(self._texts[:2]), self._texts[2])
 
-    def weight(self, terms: Iterable[str], outline: Outline) -> float:
-        shared = sorted(self._weights.keys() & terms)
+    def weight(self, terms: frozenset[str], outline: Outline) -> float:
+        # In a fixed order, so that every process adds up to the same float.
+        shared = sorted(terms.intersection(self._weights))
         return sum(self._weights[term] * outline.rarity(term) ** 2 for term in shared)
 
     def names(self, symbol: str) -> bool:
-        name = symbol.rpartition(".")[2]
-        return name in self._identifiers or ("." in symbol and set(symbol.split(".")) <= self._words)
+        parts = symbol.split(".")
+        return parts[-1] in self._identifiers or (len(parts) > 1 and self._words.issuperset(parts))
 
     def hash_of(self, statement: Statement) -> str:
         """A version counts as far as the note spells it: "React 17" outlives 17.0.3, but not 18."""
-        spelt = (len(n) for n in self._numbers for version in statement.versions if version[: len(n)] == n)
+        spelt = (len(n) for version in statement.versions for n in self._numbers if version[: len(n)] == n)
         return statement.hashes[min(max(spelt, default=0), len(statement.hashes) - 1)]
-
-
-class _Candidate(NamedTuple):
-    score: float
-    outline: Outline
-    block: Block
 
 
 def find_anchors(topic: Topic, outline: Outline, symbols: Collection[str] = ()) -> list[Anchor]:
     """The named symbols, or else the best matches. If the note's words point nowhere, the whole file."""
-    if named := _named(topic, outline, symbols):
-        return named
-    topic = topic.naming(symbols) if symbols else topic
-    ranked = _ranked(topic, outline)[: P["places"]]
-    chosen = [each.block for each in ranked if each.score >= P["ratio"] * ranked[0].score]
-    return [_anchor(topic, outline, block) for block in chosen] or [
-        Anchor(line=0, lines="", digest=digest(outline.statements))
+    anchors = [
+        _whole(topic, symbol.name, statements)
+        for name in symbols
+        for symbol in outline.named(name)
+        if (statements := outline.within(symbol))
     ]
+    others = [name for name in symbols if not outline.named(name)]
+    if others or not anchors:
+        topic = topic.naming(others) if others else topic
+        anchors += [_anchor(topic, outline, block) for block in best_blocks(topic, outline)]
+    return anchors[:FILE_ANCHORS] or [_whole(topic, None, outline.statements).model_copy(update={"line": 0})]
 
 
-def _named(topic: Topic, outline: Outline, names: Collection[str]) -> list[Anchor]:
-    spans = [(symbol, outline.within(symbol)) for name in names for symbol in outline.named(name)]
-    return [
-        Anchor(
-            symbol=symbol.name, line=symbol.line, lines=_joined(topic, statements), digest=digest(statements)
-        )
-        for symbol, statements in spans[:FILE_ANCHORS]
-    ]
-
-
-def _ranked(topic: Topic, outline: Outline) -> list[_Candidate]:
-    scored = (_Candidate(_score(topic, outline, block), outline, block) for block in outline.blocks)
-    return sorted((each for each in scored if each.score >= P["floor"]), key=lambda each: -each.score)
+def best_blocks(topic: Topic, outline: Outline) -> list[Block]:
+    scores = {block: _score(topic, outline, block) for block in outline.blocks}
+    ranked = sorted((block for block in scores if scores[block] >= _LEAST_SCORE), key=lambda b: -scores[b])
+    if not ranked:
+        return []
+    best = ranked[0]
+    most, share = _IF_CLEAR if scores[best] >= _CLEAR_SCORE else _IF_VAGUE
+    chosen = [block for block in ranked[:most] if scores[block] >= share * scores[best]]
+    return list(dict.fromkeys([*chosen, *_delegates(outline, best)]))
 
 
 def _score(topic: Topic, outline: Outline, block: Block) -> float:
-    code = frozenset().union(*(statement.terms for statement in block.statements))
-    comments = frozenset().union(*(statement.comment_terms for statement in block.statements))
-    score = topic.weight(code, outline) + P["comment"] * topic.weight(comments - code, outline)
-    score /= (1 + len(code | comments) / 40) ** P["length"]
-    if block.symbol and block.is_function:
-        score += P["name"] * topic.weight(text_terms(block.symbol.rpartition(".")[2]), outline)
-        score += P["exact"] * topic.names(block.symbol)
+    score = topic.weight(block.terms, outline) + _COMMENT_WEIGHT * topic.weight(block.comment_terms, outline)
+    # A long block has more words by chance.
+    score *= float((1 + (len(block.terms) + len(block.comment_terms)) / 40) ** -0.15)
+    if score and block.symbol and block.is_function:
+        score += topic.weight(frozenset(text_terms(block.symbol.rpartition(".")[2])), outline)
+        score += _NAMED_BONUS * topic.names(block.symbol)
     return score
+
+
+def _delegates(outline: Outline, block: Block) -> list[Block]:
+    if not block.is_function or len(block.statements) > _THIN_FUNCTION:
+        return []
+    called = set(re.findall(r"\b(\w+)\(", " ".join(statement.code for statement in block.statements[1:])))
+    return [b for b in outline.blocks if b.is_function and (b.symbol or "").rpartition(".")[2] in called][:2]
 
 
 def _anchor(topic: Topic, outline: Outline, block: Block) -> Anchor:
     statements = block.statements
-    weights = [
-        topic.weight(each.terms, outline)
-        + P["prose"]
-        * topic.weight(each.comment_terms - each.terms, outline)
-        * (not block.is_function or place > 0)
-        for place, each in enumerate(statements)
-    ]
+    weights = [topic.weight(statement.terms, outline) for statement in statements]
     # A function's first line always has its name, which says nothing of where in it to look.
-    top = max(weights[block.is_function :], default=0)
-    keys = [place for place, weight in enumerate(weights) if weight >= P["keyfrac"] * top]
-    is_small = block.is_function and len(statements) <= P["small"]
-    return Anchor(
-        symbol=block.symbol,
-        line=statements[0].line,
-        lines=_joined(topic, statements),
-        keys=[] if is_small else keys,
-        digest=digest(statements) if is_small else None,
+    least = _KEY_SHARE * max(weights[block.is_function :], default=0)
+    keys = {place for place, weight in enumerate(weights) if weight >= least}
+    if not block.is_function:
+        keys |= {child for key in keys for child in _children(statements, key)}
+    anchor = _whole(topic, block.symbol, statements)
+    is_small = block.is_function and len(statements) <= _SMALL_FUNCTION
+    return anchor.model_copy(update={"keys": sorted(keys), "digest": anchor.digest if is_small else None})
+
+
+def _children(statements: list[Statement], parent: int) -> Iterator[int]:
+    """Such as the few items under a key in YAML."""
+    after = range(parent + 1, len(statements))
+    end = next(
+        (place for place in after if statements[place].indent <= statements[parent].indent), len(statements)
     )
+    return iter(range(parent + 1, end) if end - parent - 1 <= _KEY_CHILDREN else ())
 
 
-def _joined(topic: Topic, statements: list[Statement]) -> str:
-    return "".join(map(topic.hash_of, statements[:ANCHOR_LINES]))
+def _whole(topic: Topic, symbol: str | None, statements: list[Statement]) -> Anchor:
+    lines = "".join(map(topic.hash_of, statements[:ANCHOR_LINES]))
+    return Anchor(
+        symbol=symbol, line=statements[0].line if statements else 0, lines=lines, digest=digest(statements)
+    )
