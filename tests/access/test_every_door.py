@@ -107,8 +107,8 @@ def world(tmp_path_factory):
 
 # A valid value for each required argument that is neither a target nor plain text.
 FILLERS = {
-    **dict.fromkeys(("format", "scanner", "version", "files", "changes", "after"), 1),
-    **dict.fromkeys(("files_modified", "lines", "memories"), ()),
+    **dict.fromkeys(("format", "scanner", "version", "files", "changes", "after", "seconds_ago"), 1),
+    **dict.fromkeys(("files_modified", "lines", "memories", "checks", "ids"), ()),
     "keywords": ["invoices"],
     "kind": "name",
     "relation": "related_to",
@@ -118,8 +118,14 @@ FILLERS = {
     "excerpts": {},
     "operations": [{"action": "delete", "file_path": "invoices"}],
 }
-# What an operation with two forms needs, by whether it is given a handle.
-EXTRAS = {("rlm_query", False): {"user_request": "invoices"}, ("rlm_query", True): {"question": "invoices"}}
+# What one operation needs beyond those, by whether it is given a handle.
+EXTRAS = {
+    ("rlm_query", False): {"user_request": "invoices"},
+    ("rlm_query", True): {"question": "invoices"},
+    ("search_memory_light", False): {"query": "invoices"},
+    ("get_file_notes", False): {"files": [f"{SECRET}.py"]},
+    ("undo_edit", False): {"version": 2},
+}
 
 
 def calls_of(name, world):
@@ -222,6 +228,13 @@ def calls_at_personal_memories(name, world):
     for field in aims.keys() & fields.keys():
         others = call if field.startswith("project") else call | place
         yield from (others | {field: value} for value in world.values[aims[field]])
+    for field in {"ids", "rule_ids"} & fields.keys():
+        yield call | place | {field: world.values["personal_ids"]}
+    if "checks" in fields:
+        checks = [
+            {"id": id, "version": 1, "files": [{"path": "moved.py"}]} for id in world.values["personal_ids"]
+        ]
+        yield call | place | {"checks": checks}
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
