@@ -189,7 +189,8 @@ def list_memories(app: App, caller: Caller, args: ListMemories) -> Json:
     )
     views = app.personal.views(caller, view.id) if args.visibility == "personal" else [view]
     page = _page(views, args, filters)
-    rows = within_reply_limit(map(formats.listed, page))
+    newer = pair_formats.newer_beside(views, page, caller.member)
+    rows = within_reply_limit({**formats.listed(memory), **newer.get(memory.id, {})} for memory in page)
     cut = {"next_offset": args.offset + len(rows)} if len(rows) < len(page) else {}
     return {"memories": rows, "total": sum(search.count(each, args.query, filters) for each in views)} | cut
 

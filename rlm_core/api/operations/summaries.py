@@ -6,7 +6,7 @@ from pydantic import Field
 
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID
-from rlm_core.api import formats
+from rlm_core.api import formats, pair_formats
 from rlm_core.api.arguments import Arguments, CheckoutNeeds, Located, Name, OptionalCheckout, Summary, Title
 from rlm_core.api.formats import pick
 from rlm_core.api.operation import operation
@@ -190,6 +190,8 @@ def get_summary_tree(app: App, caller: Caller, args: Located) -> Json:
     view = app.projects.open(caller, args.locator)
     types: tuple[AtomicType, ...] = ("gotcha", "decision", "convention")
     ids = (id for each in types for id in key_ids(view, search.Filters(memory_type=each), _KEY_MEMORIES))
+    key_memories = records.load_many(view, ids)
+    newer = pair_formats.newer_beside([view], key_memories, caller.member)
     project, *tasks = with_digests(app, view, [summaries.top_summary(view), *summaries.tasks(view)])
     return {
         "name": view.project.name,
@@ -197,7 +199,7 @@ def get_summary_tree(app: App, caller: Caller, args: Located) -> Json:
         "project": project,
         "archived": {"global": _archived_top(app.projects.global_view()), "project": _archived_top(view)},
         "tasks": tasks,
-        "key_memories": list(map(formats.hit, records.load_many(view, ids))),
+        "key_memories": [{**formats.hit(memory), **newer.get(memory.id, {})} for memory in key_memories],
     }
 
 

@@ -35,6 +35,7 @@ def list_tasks(app: App, caller: Caller, args: ListTasks) -> Json:
     parents = records.load_many(view, {task.task_id for task in page if task.task_id})
     return {
         "tasks": within_reply_limit(with_digests(app, view, page)),
+        "branches": {task.id: task.branch for task in page if task.branch},
         "parent_titles": {parent.id: parent.title for parent in parents},
         "total": search.count(view, args.query, filters),
     }
