@@ -38,6 +38,8 @@ DIALECTS = {
     "claude-code": Dialect(
         _COMMON | {"UserPromptSubmit": "prompt"},
         f"^(Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell|{_SAVING_TOOLS})$",
+        # It would show a block to the user as an error.
+        go_on=lambda reason: _context("Stop", reason),
     ),
     "codex": Dialect(_COMMON | {"UserPromptSubmit": "prompt"}, f"^(Bash|apply_patch|{_SAVING_TOOLS})$"),
     "cursor": Dialect(

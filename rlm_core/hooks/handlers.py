@@ -156,7 +156,7 @@ class Handler:
         notes = [note for note in notes if note["memory_type"] != "convention" or note["kind"] != "document"]
         return (
             wording.request_to_save(paths, notes[: limits.FILE_NOTES])
-            if self._conversation.mark("asked")
+            if self._conversation.mark("asked", self._event.client)
             else ""
         )
 

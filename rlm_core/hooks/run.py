@@ -83,7 +83,9 @@ def _note(event: Event, conversation: Conversation) -> None:
 
 def _needs_the_store(event: Event, conversation: Conversation, invocation: Invocation) -> bool:
     if event.moment == "stop":
-        return event.is_last_word and not (conversation.marked_at("saved") or conversation.marked_at("asked"))
+        return event.is_last_word and not (
+            conversation.marked_at("saved") or conversation.marked_at("asked", event.client)
+        )
     if not event.takes_context:
         return False
     if event.moment != "tool" or conversation.marked_at("brief_due"):

@@ -113,7 +113,12 @@ def unexpected(error: Exception) -> RlmError:
 
 
 def _listed(tool: Operation, toolsets: Collection[str]) -> types.Tool:
-    hints = types.ToolAnnotations(read_only_hint=tool.read_only, destructive_hint=tool.destructive)
+    # Codex asks before every write to an open world. Only the context tools hand text to a model's provider.
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.read_only,
+        destructive_hint=tool.destructive,
+        open_world_hint=None if tool.toolset == "context" else False,
+    )
     schema = catalog.listed_schema(tool, toolsets)
     return types.Tool(name=tool.name, description=tool.description, input_schema=schema, annotations=hints)
 

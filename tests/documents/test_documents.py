@@ -199,7 +199,7 @@ def test_a_rule_knows_its_files_and_the_clients_that_load_it(indexed):
 def test_the_report_says_what_is_sent_and_a_flag_takes_it_back(cli, shop, documents, stored_bytes):
     shop.tree.write({"CLAUDE.md": RULES + "\nDeploy with DB_PASSWORD=hunter2hunter2.\n"})
     index = ("index", shop.tree.root, "--project", "shop")
-    assert "Read 2 rules. Their text is sent" in cli(*index).stdout
+    assert "Read 2 rules. The text is sent" in cli(*index).stdout
     assert "[REDACTED]" in documents()["Money"].summary
     assert b"hunter2" not in stored_bytes()
     cli(*index, "--no-documents")

@@ -53,7 +53,7 @@ class Session:
         answer = json.loads(printed)
         if self.client == "cursor":
             return answer["followup_message" if moment == "stop" else "additional_context"]
-        if moment != "stop":
+        if moment != "stop" or self.client == "claude-code":
             return answer["hookSpecificOutput"]["additionalContext"]
         answer = answer["hookSpecificOutput"] if self.client == "vscode" else answer
         assert answer["decision"] == ("deny" if self.client == "gemini" else "block")

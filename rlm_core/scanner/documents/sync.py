@@ -31,6 +31,9 @@ def sync_documents(call: Call, project_id: str, diff: TreeDiff, branch: BranchSt
         return {}
     before = state["options"] or {}
     enabled = before.get("documents", True) if options["documents"] is None else options["documents"]
+    # Indexing one folder again doesn't narrow what hooks keep up to date.
+    if before and options["folder"] != before["folder"] and options["folder"].startswith(before["folder"]):
+        options = before
     if (options := options | {"documents": enabled}) != before:
         call("put_documents", target | {"options": options})
     trees = diff.own_trees({})
@@ -58,7 +61,7 @@ def describe_documents(report: Json) -> str:
     counts = {"decision record": report.get("decisions"), "rule": report.get("rules")}
     if said := [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]:
         return (
-            f"Read {' and '.join(said)}. Their text is sent to the store, with secrets redacted; "
+            f"Read {' and '.join(said)}. The text is sent to the store, with secrets redacted; "
             "`rlm index --no-documents` takes it back and turns this off."
         )
     return ""

@@ -1,0 +1,112 @@
+"""Two members' conversations in a real client: python -m tests.hooks.two_members CLIENT PROGRAM FOLDER
+
+It prints the model's requests. The clients call home, so it runs only where loopback is the only network.
+"""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from infra.local.servers import serving
+from rlm_core.access.caller import SYSTEM
+from rlm_core.app import App
+from rlm_core.settings import Settings
+from rlm_core.web.front import LOOPBACK_HOSTS, Front
+from tests.filemap.conftest import SHOP, Tree
+from tests.hooks.scripted_agents import ScriptedModel
+from tests.support.agent import RLM
+from tests.support.http import served
+from tests.support.loopback import stay_on_loopback
+
+INVOICE = "src/billing/invoice.py"
+DECISION = "Orders are queued in SQS"
+FILE_NOTE = "Tax is rounded for each line"
+LEARNED = "The rate is 21% from the new year"
+_SAVE = {"title": LEARNED, "summary": LEARNED, "files": [INVOICE]}
+_OLD, _NEW = "    return order.total * 1.2", "    return order.total * 1.21"
+
+
+def _claude_code(program, home, checkout, model_url):
+    file = str(checkout / INVOICE)
+    steps = [
+        ("Read", {"file_path": file}),
+        ("Edit", {"file_path": file, "old_string": _OLD, "new_string": _NEW}),
+        ("mcp__rlm-memory__remember_fact", _SAVE),
+    ]
+    env = {
+        "ANTHROPIC_BASE_URL": model_url,
+        "ANTHROPIC_API_KEY": "scripted",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    return [program, "--allowedTools=Read,Edit,mcp__rlm-memory", "--print"], env, steps
+
+
+def _codex(program, home, checkout, model_url):
+    patch = f"*** Begin Patch\n*** Update File: {INVOICE}\n@@\n-{_OLD}\n+{_NEW}\n*** End Patch\n"
+    steps = [
+        ("exec_command", {"cmd": f"cat {INVOICE}"}),
+        ("apply_patch", patch),
+        ("mcp__rlm_memory.remember_fact", _SAVE),
+    ]
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text(
+        'model = "gpt-5.5"\nmodel_provider = "scripted"\n\n'
+        f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{model_url}/v1"\n\n'
+        # As if its user had allowed these tools for good. The install adds to this table, and keeps the key.
+        '[mcp_servers.rlm-memory]\ndefault_tools_approval_mode = "approve"\n'
+    )
+    # A person would trust our hooks in /hooks, which `exec` doesn't have.
+    return [program, "exec", "--sandbox=workspace-write", "--dangerously-bypass-hook-trust"], {}, steps
+
+
+def _conversation(client, program, folder, url, token, *, is_first):
+    home, checkout = folder / "home", Tree(folder / "shop", SHOP)
+    home.mkdir(parents=True)
+    checkout.publish()
+    env = {"HOME": str(home), "PATH": os.defpath, "RLM_TOKEN": token}
+
+    def run(*command, **more):
+        done = subprocess.run(
+            command, cwd=checkout.root, env=env | more, stdin=subprocess.DEVNULL, stdout=sys.stderr
+        )
+        done.check_returncode()
+
+    if is_first:
+        checkout.write({"docs/adr/0001-queue.md": f"# {DECISION}\n\n## Decision\n\nWe use SQS.\n"})
+        run(*RLM, "index", RLM_URL=url)
+        run(*RLM, "remember", FILE_NOTE, "--file", INVOICE, RLM_URL=url)
+    with serving(model := ScriptedModel([])) as model_url:
+        set_up = {"claude-code": _claude_code, "codex": _codex}[client]
+        command, client_env, (read, edit, save) = set_up(program, home, checkout.root, model_url)
+        model.steps = [read, edit, "Done.", save, "Saved."] if is_first else [read, "Read."]
+        run(*RLM, "connect", client, "--install", "--url", url)
+        run(*command, "Have a look.", **client_env)
+    errors = [json.loads(file.read_text()) for file in home.rglob("last-error.json")]
+    return {
+        "requests": model.requests,
+        "errors": errors,
+        "edited": "1.21" in (checkout.root / INVOICE).read_text(),
+    }
+
+
+def main(client, program, folder):
+    assert [name for _, name in socket.if_nameindex()] == ["lo"]
+    stay_on_loopback()
+    with (
+        closing(App(Settings.from_env(home=folder / "team"))) as app,
+        served(Front(app, requires_token=True, hosts=LOOPBACK_HOSTS)) as url,
+    ):
+        members = {"backend-dev": "admin", "frontend-dev": "writer"}
+        tokens = {name: app.tokens.create(SYSTEM, name, role, [], None)[1] for name, role in members.items()}
+        return [
+            _conversation(client, program, folder / name, f"{url}/mcp", token, is_first=name == "backend-dev")
+            for name, token in tokens.items()
+        ]
+
+
+if __name__ == "__main__":
+    print(json.dumps(main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))))
