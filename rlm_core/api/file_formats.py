@@ -49,6 +49,8 @@ def _common(hit: Hit, detail: Detail) -> Json:
         "relevance_reason": shorten(hit.reason, detail.reason_chars),
         "last_modified": entry.modified_at,
     }
+    if entry.branch_only:
+        shown["unmerged"] = True
     if lines := hit.lines[: detail.symbols + 1]:
         shown["lines"] = ",".join(f"{start}-{end}" for start, end in lines)
     if symbols := hit.symbols[: detail.symbols]:

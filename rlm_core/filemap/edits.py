@@ -58,16 +58,16 @@ def record_work(
     def change(tx: Transaction, path: str, before: FileEntry | None) -> FileEntry | None:
         wanted = by_path[path]
         summary = shorten(redact(wanted.summary or ""), _EDIT_CHARS)
-        if before is None and wanted.deleted:
-            return None
+        if wanted.deleted and (before is None or (memory.branch and not before.branch_only)):
+            return before
         entry = before or _guessed(records.new_entry(tx, path), memory, summary, area)
-        if memory.branch and (before is None or before.gone):
+        if memory.branch and before is None:
             entry = entry.replace(branch_only=True)
         if wanted.summary is not None:
             request = shorten(memory.request or "", _REQUEST_CHARS)
             edit = Edit(
                 date=memory.created_at,
-                summary=summary,
+                summary=f"On {shorten(memory.branch, LABEL_CHARS)}: {summary}" if memory.branch else summary,
                 memory_id=memory.id,
                 author=memory.author,
                 request=request,
@@ -120,6 +120,13 @@ def remove(view: ProjectView, author: str, path: str) -> int:
     """A file, or a folder with all that it holds. Returns how many files left the map."""
     paths = _files_at(view, path)
     return records.change_each(view, author, paths, lambda _, __, entry: entry and entry.replace(gone=True))
+
+
+def on_default_branch(view: ProjectView, path: str) -> bool:
+    """Whether a scan of the default branch has seen this file, or one in this folder."""
+    return any(
+        entry.hash and not entry.branch_only for entry in records.load(view, _files_at(view, path)).values()
+    )
 
 
 def put_back(view: ProjectView, author: str, path: str) -> None:

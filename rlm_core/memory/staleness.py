@@ -48,13 +48,12 @@ def apply_checks(view: ProjectView, author: str, checks: Mapping[str, Check]) ->
                 became_stale.append(memory)
         return became_stale
 
-    # One that supersedes others takes more records, so it has a commit to itself.
+    # One that supersedes others takes more records, so it has a commit to itself. It goes first, so that
+    # the memories that it replaces aren't reported stale.
     arriving = load_many(view, (id for id, check in checks.items() if check.arrived))
     alone = [memory.id for memory in arriving if branches.waiting_to_supersede(memory)]
-    batches = [
-        *batched((id for id in checks if id not in alone), limits.COMMIT_RECORDS - 1),
-        *batched(alone, 1),
-    ]
+    others = (id for id in checks if id not in alone)
+    batches = [*batched(alone, 1), *batched(others, limits.COMMIT_RECORDS - 1)]
     return [memory for batch in batches for memory in view.commit(author, partial(plan, batch))]
 
 

@@ -84,6 +84,8 @@ class Staging:
             line["task_id"] = task_id if is_task else None
         for note in line.get("newer") or []:
             note["id"] = new_id(note["id"])
+        if kind == "memory" and (waiting := line.get("origin", {}).get("supersedes")):
+            line["origin"]["supersedes"] = list(map(new_id, waiting))
         if kind == "version":
             line["id"] = new_id(line["id"], line["created_at"])
         elif kind == "link":

@@ -7,6 +7,7 @@ import pytest
 from rlm_core.access.caller import Caller
 from rlm_core.client.local import LocalBackend
 
+REMOTE = "git@git.example.test:team/shop.git"
 SHOP = {
     "README.md": "# Shop\n\nSells things over the web.\n",
     "src/auth/login.py": '''"""Signs members in with a one-time code."""
@@ -44,6 +45,11 @@ class Tree:
             (self.root / path).parent.mkdir(parents=True, exist_ok=True)
             (self.root / path).write_bytes(content if isinstance(content, bytes) else content.encode())
 
+    def edit(self, path, old, new):
+        text = (self.root / path).read_text("utf-8")
+        assert old in text
+        self.write({path: text.replace(old, new)})
+
     def move(self, old, new):
         (self.root / new).parent.mkdir(parents=True, exist_ok=True)
         (self.root / old).rename(self.root / new)
@@ -67,7 +73,7 @@ class Tree:
         self.git("add", "--all")
         self.git("commit", "--message", subject, at=at)
 
-    def publish(self, remote="git@git.example.test:team/shop.git"):
+    def publish(self, remote=REMOTE):
         self.commit()
         self.git("remote", "add", "origin", remote)
 
@@ -123,6 +129,20 @@ def new_tree(tmp_path):
 @pytest.fixture
 def tree(new_tree):
     return new_tree("shop", SHOP)
+
+
+@pytest.fixture
+def clone(tree, new_tree):
+    """Clones the shop as it is now. Every clone names the same remote."""
+    tree.publish(REMOTE)
+
+    def make(name, *options):
+        copy = new_tree(name)
+        copy.git("clone", *options, tree.root.as_uri(), ".")
+        copy.git("remote", "set-url", "origin", REMOTE)
+        return copy
+
+    return make
 
 
 @pytest.fixture

@@ -3,21 +3,6 @@
 import pytest
 
 LOGIN, INVOICE, BASKET = "src/auth/login.py", "src/billing/invoice.py", "src/cart/basket.ts"
-REMOTE = "git@git.example.test:team/shop.git"
-
-
-@pytest.fixture
-def clone(tree, new_tree):
-    """Clones the shop as it is now. Every clone names the same remote."""
-    tree.publish(REMOTE)
-
-    def make(name, *options):
-        copy = new_tree(name)
-        copy.git("clone", *options, tree.root.as_uri(), ".")
-        copy.git("remote", "set-url", "origin", REMOTE)
-        return copy
-
-    return make
 
 
 def move_on(tree):

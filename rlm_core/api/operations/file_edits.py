@@ -50,7 +50,8 @@ class ManageSitemap(Located):
 
     @property
     def needs(self) -> CheckoutNeeds:
-        return super().needs._replace(files=[])
+        leaving = [step.file_path for step in self.operations if step.action != "update"]
+        return super().needs._replace(files=leaving, detail="branch")
 
 
 @operation("writer", "files", destructive=True, idempotent=False)
@@ -86,6 +87,14 @@ def rlm_manage_sitemap(app: App, caller: Caller, args: ManageSitemap) -> results
 
 def _apply(view: ProjectView, author: str, files: NamedFiles, step: MapOperation, redactor: Redactor) -> Json:
     path = files.path(step.file_path)
+    is_missing = files.checkout is not None and path in files.checkout.missing
+    if (
+        step.action != "update"
+        and is_missing
+        and (branch := files.seen().branch)
+        and edits.on_default_branch(view, path)
+    ):
+        return {"message": f"The default branch still has it. The map will follow when {branch} is merged."}
     if step.action == "delete":
         return {"message": f"Removed {file_formats.files(edits.remove(view, author, path))} from the map."}
     if step.action == "update":

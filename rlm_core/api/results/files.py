@@ -12,6 +12,8 @@ class FileHit(TypedDict):
     last_modified: str
     # The parts to read, the best first, as in "120-164,40-52".
     lines: NotRequired[str]
+    # Only a branch has the file so far.
+    unmerged: NotRequired[bool]
     # Each is "name:line".
     symbols: NotRequired[list[str]]
     component_type: NotRequired[str]

@@ -1,0 +1,140 @@
+"""Which changes to a file concern a note."""
+
+import pytest
+
+from rlm_core.memory.anchors import split_symbol
+from rlm_core.scanner.anchors.compare import first_change
+from rlm_core.scanner.anchors.outline import Outline
+from rlm_core.scanner.anchors.places import Topic, find_anchors
+
+STEPS = "".join(f"    step_{number}(order)\n" for number in range(15))
+PYTHON = f'''import time
+
+GRACE_DAYS = 14
+
+
+def retry_charge(card, attempts=3):
+    """Tries again."""
+    for attempt in range(attempts):
+        time.sleep(2**attempt)
+        card.charge('full', attempt)
+    card.release()
+
+
+def format_receipt(order):
+    return f"Receipt {{order.id}}"
+
+
+def checkout(order):
+    reserve_stock(order, minutes=10)
+{STEPS}    send_mail(order)
+'''
+SCRIPT = """export class Cart {
+  add = (item) => {
+    if (this.items.length >= 50) throw new Error('full')
+    this.items.push(item)
+  }
+
+  clear() {
+    this.items = []
+  }
+}
+"""
+PACKAGE = """{
+  "version": "1.4.0",
+  "dependencies": {
+    "react": "^17.0.2",
+    "zod": "^3.22.0"
+  }
+}
+"""
+FILES = {
+    "pay.py": PYTHON,
+    "cart.ts": SCRIPT,
+    "package.json": PACKAGE,
+    "requirements.txt": "flask==2.0.1\npsycopg2==2.9\n",
+    "app.yaml": "server:\n  timeout: 1.5\n\nregions:\n  - dublin\n  - oregon\n",
+    "GUIDE.md": "# Guide\n\n## Getting started\n\nRun make.\n\n## Releasing\n\nTag the commit.\n",
+    "json.go": "//go:build sonic && amd64\n\npackage json\n",
+}
+RETRY = "pay.py", "Charges are retried with a growing sleep"
+STOCK = "pay.py", "Stock is reserved for ten minutes"
+CART = "cart.ts", "Cart.add throws once the cart is full"
+REACT = "package.json", "We stay on React 17"
+ZOD = "package.json", "Input is validated with zod"
+
+
+def change(named, words, old, new):
+    path, symbol = split_symbol(named)
+    assert old in FILES[path]
+    topic = Topic(words, words)
+    anchors = find_anchors(topic, Outline(path, FILES[path]), [symbol] if symbol else [])
+    return first_change(anchors, topic, Outline(path, FILES[path].replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("note", "old", "new"),
+    [
+        (RETRY, "Receipt", "Invoice"),
+        (RETRY, "import time\n", "import os\nimport time\n\n\ndef first():\n    pass\n"),
+        (RETRY, '"""Tries again."""', "# Banks drop requests."),
+        (RETRY, "(card, attempts=3)", "(card: Card, attempts: int = 3) -> None"),
+        (RETRY, "charge('full', attempt)", 'charge(\n            "full",\n            attempt,\n        )'),
+        (STOCK, "step_9(order)", "step_9(order, fast=True)\n    audit(order)"),
+        (CART, "this.items = []", "this.items.length = 0"),
+        (CART, "(item) =>", "(item: Item): void =>"),
+        (CART, "('full')", '("full"); // at most'),
+        (REACT, "17.0.2", "17.1.0"),
+        (ZOD, "1.4.0", "2.0.0-rc.1"),
+        (ZOD, "3.22.0", "4.0.1"),
+        (ZOD, '"^3.22.0"', '"^3.22.0",\n    "zustand": "^4.0.0"'),
+        (("requirements.txt", "Nothing here is a word of the file"), "2.0.1", "3.1.0"),
+        (("app.yaml", "The server gives up after its timeout"), "oregon", "ohio"),
+        (("GUIDE.md#getting-started", "Setup"), "Tag the", "Sign the"),
+        (("pay.py#format_receipt", RETRY[1]), "2**attempt", "1"),
+    ],
+)
+def test_a_change_that_leaves_a_note_alone(note, old, new):
+    assert change(*note, old, new) is None
+
+
+@pytest.mark.parametrize(
+    ("note", "old", "new", "symbol", "line"),
+    [
+        (RETRY, "2**attempt", "1", "retry_charge", 9),
+        (RETRY, "attempts=3", "attempts=1", "retry_charge", 6),
+        (RETRY, "    card.release", "        card.release", "retry_charge", 6),
+        (STOCK, "minutes=10", "minutes=30", "checkout", 19),
+        (STOCK, "    step_0", "    if order.is_gift:\n        return\n    step_0", "checkout", 20),
+        (STOCK, "    step_9", "    reserve_stock(order, minutes=60)\n    step_9", "checkout", 29),
+        (("pay.py", "GRACE_DAYS is two weeks"), "14", "7", "GRACE_DAYS", 3),
+        (CART, ">= 50", ">= 99", "Cart.add", 3),
+        (REACT, "17.0.2", "18.0.0", None, 4),
+        (ZOD, '"zod"', '"yup"', None, 5),
+        (("app.yaml", "The server gives up after its timeout"), "1.5", "2.5", None, 2),
+        (("app.yaml", "We run in two regions"), "  - oregon\n", "  - oregon\n  - osaka\n", None, 7),
+        (("json.go", "The sonic build needs amd64"), " && amd64", "", None, 1),
+        (("GUIDE.md#Getting started", "Setup"), "make", "just", "Getting started", 5),
+        (("pay.py#checkout", "Leave it alone"), "step_9(order)", "step_9(None)", "checkout", 29),
+        (("package.json#react", "Don't swap it"), '"react"', '"preact"', None, 4),
+    ],
+)
+def test_a_change_that_concerns_a_note_is_placed(note, old, new, symbol, line):
+    found = change(*note, old, new)
+    assert (found.symbol, found.line) == (symbol, line)
+
+
+@pytest.mark.parametrize(
+    ("named", "parts"),
+    [
+        ("src/db.py#Pool.get", ("src/db.py", "Pool.get")),
+        ("pool.cpp#Pool::get()", ("pool.cpp", "Pool.get")),
+        ("bin/deploy#main", ("bin/deploy", "main")),
+        *(
+            (path, (path, None))
+            for path in ("C#/app.cs", "docs/C#.md", "notes#2.txt", "#draft#", "a.b#c/d.py")
+        ),
+    ],
+)
+def test_a_hash_sign_in_a_file_name_names_no_symbol(named, parts):
+    assert split_symbol(named) == parts

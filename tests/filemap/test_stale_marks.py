@@ -1,0 +1,213 @@
+"""Notes are marked when the code that they are about changes, and only then."""
+
+import pytest
+
+from rlm_core.access.caller import Caller
+from rlm_core.client.local import LocalBackend
+
+LOGIN, INVOICE = "src/auth/login.py", "src/billing/invoice.py"
+SIX_DIGITS = "check_code takes six digits"
+
+
+@pytest.fixture
+def note(shop, tree):
+    tree.publish()
+    shop.index()
+    return shop.note(SIX_DIGITS, LOGIN)
+
+
+@pytest.fixture
+def over_http(shop, new_agent):
+    """The same project, for a caller whose disk the server can't see."""
+    return type(shop)(new_agent(reads_disk=False), shop.tree, shop.app)
+
+
+@pytest.mark.both_stores
+def test_a_mark_says_what_changed_where_and_in_which_commit(shop, tree, note):
+    tree.edit(LOGIN, "locked = True", "locked = 1")
+    tree.commit("Count lockouts")
+    assert shop.index()["stale_memories"] == 0
+    memory = shop.memory(note)
+    assert "stale" not in memory
+    assert (memory["anchors"], memory["changes"]) == (
+        [f"{LOGIN}#LoginForm.check_code"],
+        [{"path": LOGIN, "state": "elsewhere"}],
+    )
+
+    tree.edit(LOGIN, "== 6", "== 8")
+    tree.commit("Lengthen codes")
+    culprit = tree.git("rev-parse", "HEAD")[:7]
+    tree.edit(LOGIN, "locked = 1", "locked = 2")
+    tree.commit("Something later")
+    report = shop.index()
+
+    mark = f"{LOGIN} has changed in LoginForm.check_code at line 6 ({culprit}, 2023-11-15: Lengthen codes)"
+    assert (report["stale_memories"], report["stale_notes"]) == (
+        1,
+        [{"id": note, "title": SIX_DIGITS, "stale": mark}],
+    )
+    assert [hit["stale"] for hit in shop("search_memory_light", stale=True)["results"]] == [mark]
+    assert shop.index()["stale_memories"] == 0
+    tree.edit(LOGIN, "== 8", "== 6")
+    shop.index()
+    assert "stale" not in shop.memory(note)
+
+
+def test_the_command_names_the_notes_and_a_shallow_clone_does_not_guess_the_commit(cli, shop, tree, clone):
+    shop.index()
+    note = shop.note(SIX_DIGITS, LOGIN)
+    tree.edit(LOGIN, "== 6", "== 8")
+    tree.commit("Lengthen codes")
+
+    said = cli("index", clone("ci", "--depth=1").root).stdout
+
+    assert (
+        f"{note}  {SIX_DIGITS}\n    {LOGIN} has changed in LoginForm.check_code at line 6 (in or before "
+        in said
+    )
+
+
+@pytest.mark.parametrize("digits", ["6", "8"])
+def test_a_note_follows_its_code_to_another_file(shop, tree, note, digits):
+    method = "    def check_code(self, code):\n        return len(code) == 6\n"
+    tree.edit(LOGIN, method, "")
+    tree.write({"src/auth/codes.py": "class Codes:\n" + method})
+    tree.commit("Split the form")
+    assert shop.index()["stale_memories"] == 0
+    assert shop.memory(note)["files"] == ["src/auth/codes.py"]
+
+    tree.edit("src/auth/codes.py", "== 6", f"==  {digits}")
+    assert shop.index()["stale_memories"] == (digits == "8")
+
+
+def test_a_named_symbol_is_kept_through_a_confirmation_and_a_wrong_one_is_pointed_out(indexed, tree):
+    note = indexed.note(SIX_DIGITS, f"{LOGIN}#lock_out")
+    for old, new, marks in [("== 6", "== 8", 0), ("True", "1", 1), ("== 8", "== 9", 0), ("= 1", "= 2", 1)]:
+        indexed.agent("update_memory", id=note)
+        tree.edit(LOGIN, old, new)
+        assert indexed.index()["stale_memories"] == marks
+    assert indexed.memory(note)["files"] == [LOGIN]
+
+    reply = indexed("remember_fact", title="Sessions", summary="They expire", files=[f"{LOGIN}#expire"])
+    assert reply["warning"].endswith(f"which their files lack: {LOGIN}#expire")
+
+
+@pytest.mark.parametrize(("old", "new", "marks"), [("True", "1", 0), ("== 6", "== 8", 1)])
+def test_a_note_written_without_a_disk_is_anchored_at_the_next_scan(shop, over_http, tree, old, new, marks):
+    tree.publish()
+    shop.index()
+    note = over_http.note(SIX_DIGITS, LOGIN)
+    tree.edit(LOGIN, old, new)
+    tree.commit("Move on before any scan")
+
+    assert shop.index()["stale_memories"] == marks
+    assert shop.memory(note)["anchors"] == [f"{LOGIN}#LoginForm.check_code"]
+
+
+def test_a_typo_fixed_without_a_disk_keeps_what_the_writer_saw(indexed, over_http, tree):
+    tree.edit(LOGIN, "== 6", "== 8")
+    note = indexed.note("check_code takes eigth digits", LOGIN)
+
+    over_http.agent("update_memory", id=note, title="check_code takes eight digits")
+
+    assert indexed.index()["stale_memories"] == 0
+
+
+def test_a_confirmation_without_a_disk_holds_for_the_file_in_the_map(shop, over_http, tree, note):
+    tree.edit(LOGIN, "== 6", "== 2 * 3")
+    shop.index()
+
+    over_http.agent("update_memory", id=note)
+
+    assert shop.index()["stale_memories"] == 0
+    tree.edit(LOGIN, "True", "1")
+    assert shop.index()["stale_memories"] == 0
+    assert "stale" not in shop.memory(note)
+
+
+def test_restoring_a_version_brings_back_only_its_text(shop, tree, note):
+    shop.agent("update_memory", id=note, summary="Exactly six", content="Never more")
+    tree.move(LOGIN, "src/auth/form.py")
+    shop.index()
+    tree.edit("src/auth/form.py", "== 6", "== 8")
+    shop.index()
+    mark = shop.memory(note)["stale"]
+
+    shop.agent("update_memory", id=note, restore_version=1)
+
+    memory = shop.memory(note)
+    assert (memory["summary"], memory["content"]) == (SIX_DIGITS, None)
+    assert (memory["files"], memory["stale"]) == (["src/auth/form.py"], mark)
+
+
+def test_a_lock_file_is_checked_though_the_map_leaves_it_out(shop, indexed, tree):
+    tree.write({"uv.lock": 'name = "requests"\nversion = "2.28.1"\n\nname = "idna"\nversion = "3.4"\n'})
+    shop.note("requests is held at 2.28", "uv.lock")
+    for old, new, marks in [("3.4", "3.5", 0), ("2.28.1", "2.28.2", 0), ("2.28.2", "2.31.0", 1)]:
+        tree.edit("uv.lock", old, new)
+        assert shop.index()["stale_memories"] == marks
+
+
+def test_anchors_hold_no_source_and_nothing_of_a_secret_file(shop, indexed, tree, stored_bytes):
+    tree.write({".env": "PIN=1234\n", "rules.py": "def limit():\n    return quokka * 7\n"})
+    note = shop.note("The limit and the PIN go together", "rules.py", ".env", "../outside.txt")
+
+    assert shop.memory(note)["anchors"] == ["rules.py#limit"]
+    assert b"quokka" not in stored_bytes()
+
+
+def test_a_personal_note_is_checked_by_its_owners_scans(indexed, tree):
+    text = {"title": SIX_DIGITS, "summary": "Mine", "files": [LOGIN], "visibility": "personal"}
+    note = indexed("remember_fact", **text)["memory_id"]
+    tree.move(LOGIN, "src/auth/form.py")
+    assert indexed.index()["stale_memories"] == 0
+    tree.edit("src/auth/form.py", "== 6", "== 8")
+
+    assert [each["id"] for each in indexed.index()["stale_notes"]] == [note]
+
+
+def test_a_scan_that_checks_no_anchors_marks_the_file_until_the_next_one_does(shop, tree, note, monkeypatch):
+    tree.edit(LOGIN, "True", "1")
+    with monkeypatch.context() as older_release:
+        older_release.setattr("rlm_core.scanner.upload.fetch_notes", lambda *_, **__: [])
+        assert shop.index()["stale_memories"] == 1
+    assert shop.memory(note)["stale"] == f"{LOGIN} has changed"
+
+    shop.index()
+
+    assert "stale" not in shop.memory(note)
+
+
+def test_a_scan_that_finds_nothing_new_reads_no_note(shop, app, note):
+    shop.note("Everything here is tested", "src", "no/such/file.py")
+    shop.index()
+
+    listing = LocalBackend(app, Caller("backend-dev")).call(
+        "list_anchored_notes", {"project_name": "shop", "due": True}
+    )
+
+    assert listing["notes"] == []
+
+
+@pytest.mark.both_stores
+def test_recording_a_change_asks_about_the_notes_on_that_code(shop, tree, note):
+    shop.note("lock_out is permanent", LOGIN)
+    tree.edit(LOGIN, "== 6", "== 8")
+
+    reply = shop.work("Make it harder to guess", LOGIN)
+
+    reason = f"{LOGIN} has changed in LoginForm.check_code at line 6"
+    assert reply["check_notes"] == [
+        {"id": note, "title": SIX_DIGITS, "summary": SIX_DIGITS, "reason": reason}
+    ]
+    assert "still hold" in reply["message"]
+    assert "check_notes" not in shop.work("Round totals", INVOICE)
+
+
+def test_without_a_disk_the_words_of_the_work_choose_the_notes(shop, over_http, note):
+    shop.note("lock_out is permanent", LOGIN)
+    shop.note("Members sign in by mail", LOGIN)
+
+    reply = over_http.work("Codes have eight digits", LOGIN)
+
+    assert [each["id"] for each in reply["check_notes"]] == [note]
