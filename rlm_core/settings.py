@@ -16,7 +16,7 @@ from rlm_core.text import decode, storable
 
 # Each tool is in one of the first three. `core` is a choice from the first two: the tools of the daily loop.
 Toolset = Literal["memory", "files", "context", "core"]
-KernelName = Literal["monty", "local", "docker", "modal", "off"]
+KernelName = Literal["auto", "monty", "local", "docker", "modal", "off"]
 TOOLSETS: tuple[Toolset, ...] = ("memory", "files", "context")
 
 
@@ -94,7 +94,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         "litellm:MODEL, or off. Default: Xenova/all-MiniLM-L6-v2.",
     )
 
-    sandbox: KernelName = Field("monty", description="Where a model's code runs.")
+    sandbox: KernelName = Field(
+        "auto",
+        description="Where a model's code runs. `auto` is confined CPython for deep queries, or else monty.",
+    )
     sandbox_image: str = Field("python:3.13-slim", description="The image of the docker kernel.")
     sandbox_memory_mib: int = Field(4096, ge=128, description="Memory that a kernel may use.")
     max_depth: int = Field(1, ge=1, le=8, description="The depth at which a sub-call is one flat call.")

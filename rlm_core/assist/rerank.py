@@ -77,11 +77,12 @@ class Misses:
         self._records = records
         self._key = Key("upkeep", f"rerank/{model}")
         record = records.get(self._key)
-        self._count, self._last_at = (record.data["count"], record.data["at"]) if record else (0, 0)
+        self._count: int = record.data["count"] if record else 0
+        self._last_at: float = record.data["at"] if record else 0
 
     @property
     def paused(self) -> bool:
-        return bool(self._count >= _MISSES_BEFORE_PAUSE and clock.now() < self._last_at + _PAUSE_SECONDS)
+        return self._count >= _MISSES_BEFORE_PAUSE and clock.now() < self._last_at + _PAUSE_SECONDS
 
     def add(self) -> None:
         missed = {"count": self._count + 1, "at": clock.now()}

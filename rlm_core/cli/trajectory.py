@@ -25,6 +25,11 @@ def remarks(result: Json) -> Iterator[str]:
     for quote in result.get("evidence", []):
         yield f"[{quote['start']}:{quote['end']}] {shorten(quote['quote'], 200)}"
     yield from filter(None, [result.get("error"), *result.get("notes", [])])
+    for asked in result.get("needs_answers", []):
+        text = f"[rlm exec --handle {asked['handle']}]" if "handle" in asked else asked["text"]
+        yield f"{asked['id']}: {asked['question']}\n{text}".rstrip()
+    if "needs_answers" in result:
+        yield "From a shell: rlm exec --answer ID TEXT"
     if result["status"] == "cancelled":
         yield "The job was cancelled."
     if result.get("usage", {}).get("calls"):

@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -89,8 +89,22 @@ def ask(
     return _finished(backend, started, on_nodes)
 
 
-def execute(backend: Backend, code: str, *, handle: str | None = None, kernel: str | None = None) -> Json:
-    arguments = {"code": code, "handle": handle, "kernel": kernel, "wait_seconds": 0}
+def execute(
+    backend: Backend,
+    code: str = "",
+    *,
+    handle: str | None = None,
+    kernel: str | None = None,
+    project: str | None = None,
+    answers: Mapping[str, object] | None = None,
+) -> Json:
+    """`answers` has, by id, the answers to a paused cell's `needs_answers`."""
+    arguments: Json = {"code": code, "handle": handle, "kernel": kernel, "wait_seconds": 0}
+    # Only when they are given, so that an endpoint of an earlier release takes the rest.
+    if project:
+        arguments["project_name"] = project
+    if answers:
+        arguments["answers"] = [{"id": id, "answer": answer} for id, answer in answers.items()]
     return _finished(backend, backend.call("python_exec", arguments))
 
 

@@ -100,9 +100,22 @@ class Client:
         bounds: Json = {"max_depth": max_depth, "limits": limits and dict(limits)}
         return contexts.ask(self._backend, question, deep=deep, **context, **bounds)
 
-    def exec(self, code: str, *, handle: str | None = None, kernel: str | None = None) -> Json:
-        """Run Python in a kernel whose variables persist. `handle` binds `PROMPT`."""
-        return contexts.execute(self._backend, code, handle=handle, kernel=kernel)
+    def exec(
+        self,
+        code: str = "",
+        *,
+        handle: str | None = None,
+        kernel: str | None = None,
+        project: str | None = None,
+        answers: Mapping[str, object] | None = None,
+    ) -> Json:
+        """Run Python in a kernel whose variables persist. `handle` or `project` binds `PROMPT`.
+
+        `answers`, by id, continues a cell that returned `needs_answers`.
+        """
+        return contexts.execute(
+            self._backend, code, handle=handle, kernel=kernel, project=project, answers=answers
+        )
 
     def close(self) -> None:
         self._backend.close()

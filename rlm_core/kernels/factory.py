@@ -5,10 +5,17 @@ from rlm_core.kernels.port import Launcher
 from rlm_core.settings import Settings
 
 
-def open_launcher(settings: Settings) -> Launcher:
+def open_launcher(settings: Settings, *, lasting: bool = False) -> Launcher:
+    """With `lasting`, `auto` picks a kernel whose variables can outlive this process."""
+    if settings.sandbox == "auto":
+        from rlm_core.kernels.local import LocalLauncher
+
+        if not lasting and (local := LocalLauncher(settings)).confined:
+            return local
+        settings = settings.model_copy(update={"sandbox": "monty"})
     if settings.sandbox == "off":
         raise NotConfigured(
-            "Running code is turned off.", "Set RLM_SANDBOX to monty, local, docker or modal."
+            "Running code is turned off.", "Set RLM_SANDBOX to auto, monty, local, docker or modal."
         )
     try:
         return _launcher(settings)

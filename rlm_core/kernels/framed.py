@@ -3,13 +3,13 @@
 import secrets
 from abc import ABC, abstractmethod
 from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from typing import Protocol
 
 from rlm_core.errors import RlmError
 from rlm_core.kernels.context import check_fits, largest_context, out_of_memory, pieces
-from rlm_core.kernels.port import Kernel, Source
+from rlm_core.kernels.port import Kernel, Pause, Source
 from rlm_core.kernels.supervised import Died, SupervisedKernel, Turn, resumed, whole_number
 from rlm_core.kernels.watchdog import Watchdog
 from rlm_core.limits import MIB
@@ -67,6 +67,9 @@ class FramedInterpreter:
             self._send("bind")
         self._await_ready()
 
+    def checkpoint(self) -> None:
+        return None
+
     def greet(self) -> None:
         self._send("hello")
         self._await_ready()
@@ -80,7 +83,10 @@ class FramedInterpreter:
 
     def run(self, turn: Turn) -> None:
         cell_id = secrets.token_hex(8)
-        self._send("run", cell_id, turn.code, str(turn.timeout_seconds), str(turn.limit_chars))
+        if turn.code is None:
+            self._send("continue", cell_id, str(turn.limit_chars))
+        else:
+            self._send("run", cell_id, turn.code, str(turn.timeout_seconds), str(turn.limit_chars))
         while True:
             match self._receive():
                 case "done", [done_id, output, length, error] if done_id == cell_id:
@@ -90,9 +96,12 @@ class FramedInterpreter:
                 case "full", _:
                     raise Died("it ran out of memory")
                 case "ask", fields:
-                    replies = turn.serve("ask", fields)
+                    try:
+                        self._send("replies", *turn.serve("ask", fields))
+                    except Pause:
+                        turn.paused = True
+                        self._send("pause")
                     turn.watchdog.extend(self._link.delay_seconds)
-                    self._send("replies", *replies)
                 case kind, fields:
                     turn.serve(kind, fields)
 
@@ -126,10 +135,10 @@ class FramedLauncher(ABC):
         return True
 
     def start(self, source: Source) -> Kernel:
-        return SupervisedKernel(partial(self._launch, source), self._launch(source))
+        return SupervisedKernel(self._launch, source, self._launch(source))
 
     def resume(self, state: bytes, source: Source) -> Kernel | None:
-        return resumed(state, partial(self._launch, source), self._revive)
+        return resumed(state, self._launch, source, self._revive)
 
     def _launch(self, source: Source) -> FramedInterpreter:
         check_fits(source, self, self._settings.sandbox_memory_mib)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from rlm_core.errors import NotConfigured, RlmError, Unavailable
@@ -15,6 +15,8 @@ from rlm_core.kernels.process import ProcessLink
 
 # Each further arena would take 64 MiB of the address space that the memory limit counts.
 _ENVIRONMENT = {"LC_ALL": "C.UTF-8", "MALLOC_ARENA_MAX": "1"}
+# Only in a user namespace of its own does this limit count the kernel's processes alone.
+_CONFINED = {"MOST_PROCESSES": "256"}
 _SYSTEM_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache")
 _UNCONFINED = (
     "The local kernel is NOT confined: bubblewrap is missing or can't run here, so a model's code can reach "
@@ -27,9 +29,14 @@ logger = logging.getLogger(__name__)
 class LocalLauncher(FramedLauncher):
     name = "local"
 
+    @cached_property
+    def _confinement(self) -> tuple[str, ...]:
+        """Found once, so that a launcher that was chosen as confined stays so."""
+        return _tried_confinement(shutil.which("bwrap"))
+
     @property
     def confined(self) -> bool:
-        return bool(_confinement(shutil.which("bwrap")))
+        return bool(self._confinement)
 
     def _open(self) -> Link:
         if sys.platform == "win32":
@@ -38,8 +45,8 @@ class LocalLauncher(FramedLauncher):
             )
         command = [_python(), "-S", *python_arguments(self._settings.sandbox_memory_mib)]
         try:
-            if confinement := _confinement(shutil.which("bwrap")):
-                return ProcessLink([*confinement, *command], env=_ENVIRONMENT)
+            if self._confinement:
+                return ProcessLink([*self._confinement, *command], env=_ENVIRONMENT | _CONFINED)
             logger.warning(_UNCONFINED)
             folder = tempfile.TemporaryDirectory(prefix="rlm-kernel-", ignore_cleanup_errors=True)
             return ProcessLink(command, env=_ENVIRONMENT, cwd=folder.name, clean_up=folder.cleanup)
@@ -58,7 +65,7 @@ def _python() -> str:
 
 
 @cache
-def _confinement(bwrap: str | None) -> tuple[str, ...]:
+def _tried_confinement(bwrap: str | None) -> tuple[str, ...]:
     """The bubblewrap command that confines Python here, or nothing if it fails when tried."""
     if bwrap is None:
         return ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Literal, Protocol
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,10 @@ class Source:
 class SubCall:
     question: str
     text: str
+    # The JSON Schema that the answer must fit, as text that is not yet checked.
+    schema: str = ""
+    # `flat` is one model call at any depth. With `items`, the text is a JSON list, and each item is answered.
+    mode: Literal["auto", "flat", "items"] = "auto"
 
 
 @dataclass(frozen=True)
@@ -25,16 +29,22 @@ class SubReply:
 
     answer: str | None = None
     error: str | None = None
+    # No call of its batch was made. The error is raised in the cell, even by `rlm_batch`.
+    refused: bool = False
+
+
+class Pause(Exception):
+    """Raised by a host that has no answers yet. The cell waits, and asks again when it is continued."""
 
 
 class Host(Protocol):
     """What code in a kernel can reach.
 
-    An exception raised here ends the cell, comes out of `run`, and costs the kernel its variables.
+    Any exception but `Pause` ends the cell, comes out of `run`, and costs the kernel its variables.
     """
 
     def ask(self, calls: Sequence[SubCall]) -> list[SubReply]:
-        """Serve `rlm` and `rlm_batch`: one reply for each call, in order."""
+        """Serve `rlm`, `rlm_batch` and `rlm_map`: one reply for each call, in order."""
 
     def cite(self, start: int, end: int) -> None:
         """Serve `cite`: `PROMPT[start:end]` is evidence. The offsets are not yet checked."""
@@ -50,14 +60,23 @@ class Cell:
     final: str | None = None
     # The kernel had to start afresh: PROMPT is bound again, and all other variables are gone.
     state_lost: bool = False
+    # It is waiting in a sub-call. The output is what it has printed since it was started or continued.
+    paused: bool = False
 
 
 class Kernel(Protocol):
-    def run(self, code: str, host: Host, *, timeout_seconds: float, output_chars: int) -> Cell:
+    def run(self, code: str | None, host: Host, *, timeout_seconds: float, output_chars: int) -> Cell:
         """Run one cell. Whatever the code does comes back as a `Cell`, and the kernel stays usable.
 
         Time spent waiting for the host doesn't count against the timeout.
+        A paused cell must end before another starts: `None` continues it.
         """
+
+    def rebind(self, source: Source) -> None:
+        """From the next cell that starts, `PROMPT` is this text. The variables stay."""
+
+    def checkpoint(self) -> bytes | None:
+        """What `suspend` would return, while the kernel stays open. None if it can't be copied."""
 
     def suspend(self) -> bytes | None:
         """Let go of the kernel, and return what `Launcher.resume` needs, in any process.

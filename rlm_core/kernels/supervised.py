@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol, cast
 
 from rlm_core.errors import Unavailable
-from rlm_core.kernels.port import Cell, Host, SubCall
+from rlm_core.kernels.port import Cell, Host, Source, SubCall
 from rlm_core.kernels.watchdog import Watchdog
 from rlm_core.text import storable
 from rlm_sandbox.clip import ERROR_CHARS_AT_LEAST, clipped
@@ -23,7 +23,8 @@ class Died(Exception):
 class Turn:
     """One cell on its way through an interpreter, which fills in what it learns."""
 
-    code: str
+    # None continues the cell that is paused.
+    code: str | None
     timeout_seconds: float
     limit_chars: int
     host: Host
@@ -32,11 +33,14 @@ class Turn:
     output_chars: int = 0
     error: str | None = None
     final: str | None = None
+    paused: bool = False
 
     def serve(self, kind: str, fields: list[str]) -> list[str]:
         """Answer a message from the cell's scope, which the cell may have forged."""
-        if kind == "ask" and fields and len(fields) % 2 == 0:
-            return self._ask([SubCall(*fields[at : at + 2]) for at in range(0, len(fields), 2)])
+        match kind, fields:
+            case "ask", ["auto" | "flat" | "items" as mode, schema, *pairs] if pairs and len(pairs) % 2 == 0:
+                asked = zip(pairs[::2], pairs[1::2], strict=True)
+                return self._ask([SubCall(*pair, schema, cast(Any, mode)) for pair in asked])
         if kind == "cite" and len(fields) == 2:
             start, end = map(whole_number, fields)
             with self.watchdog.paused():
@@ -53,7 +57,7 @@ class Turn:
         fields: list[str] = []
         for _, reply in zip(calls, replies, strict=True):
             if reply.answer is None:
-                fields += "error", storable(reply.error or "no answer")
+                fields += "refused" if reply.refused else "error", storable(reply.error or "no answer")
             else:
                 fields += "answer", storable(reply.answer)
         return fields
@@ -74,6 +78,10 @@ class Interpreter(Protocol):
 
     def run(self, turn: Turn) -> None: ...
 
+    def bind(self, source: Source) -> None: ...
+
+    def checkpoint(self) -> bytes | None: ...
+
     def suspend(self) -> bytes | None:
         """Return its state and free what it holds here, or return None and carry on."""
 
@@ -83,9 +91,14 @@ class Interpreter(Protocol):
     def close(self) -> None: ...
 
 
+Launch = Callable[[Source], Interpreter]
+
+
 class SupervisedKernel:
-    def __init__(self, launch: Callable[[], Interpreter], interpreter: Interpreter | None) -> None:
+    def __init__(self, launch: Launch, source: Source, interpreter: Interpreter | None) -> None:
         self._launch = launch
+        self._source = source
+        self._rebound = False
         self._interpreter = interpreter
         self._loss_unreported = False
         self._closed = False
@@ -94,11 +107,11 @@ class SupervisedKernel:
         self._handover = threading.Lock()
         self._one_at_a_time = threading.Lock()
 
-    def run(self, code: str, host: Host, *, timeout_seconds: float, output_chars: int) -> Cell:
+    def run(self, code: str | None, host: Host, *, timeout_seconds: float, output_chars: int) -> Cell:
         with self._one_at_a_time:
             self._claim()
             try:
-                cell = self._run(storable(code), host, timeout_seconds, output_chars)
+                cell = self._run(code and storable(code), host, timeout_seconds, output_chars)
             except BaseException:
                 self._loss_unreported |= self._interpreter is not None
                 self._discard()
@@ -108,14 +121,20 @@ class SupervisedKernel:
             lost, self._loss_unreported = self._loss_unreported, False
             return replace(cell, state_lost=True) if lost else cell
 
-    def _run(self, code: str, host: Host, timeout_seconds: float, limit_chars: int) -> Cell:
-        interpreter = self._interpreter = self._interpreter or self._launch()
+    def _run(self, code: str | None, host: Host, timeout_seconds: float, limit_chars: int) -> Cell:
+        if self._interpreter is None and code is None:
+            return Cell("", 0, "The kernel stopped while the cell was paused.", state_lost=True)
+        self._rebound &= self._interpreter is not None
+        interpreter = self._interpreter = self._interpreter or self._launch(self._source)
         if self._closed:
             interpreter.kill()
         watchdog = Watchdog(timeout_seconds + interpreter.grace_seconds, interpreter.kill)
         turn = Turn(code, timeout_seconds, limit_chars, host, watchdog)
         death = None
         try:
+            if self._rebound and code is not None:
+                interpreter.bind(self._source)
+                self._rebound = False
             with watchdog:
                 interpreter.run(turn)
         except Died as died:
@@ -131,7 +150,23 @@ class SupervisedKernel:
             error=error and clipped(error, max(limit_chars, ERROR_CHARS_AT_LEAST)),
             final=None if death else turn.final,
             state_lost=death is not None,
+            paused=turn.paused and not death,
         )
+
+    def rebind(self, source: Source) -> None:
+        self._source, self._rebound = source, True
+
+    def checkpoint(self) -> bytes | None:
+        with self._one_at_a_time:
+            self._claim()
+            try:
+                state = self._interpreter.checkpoint() if self._interpreter else None
+            except Died:
+                self._discard()
+                self._loss_unreported, state = True, None
+            finally:
+                self._release()
+            return state
 
     def suspend(self) -> bytes | None:
         with self._one_at_a_time:
@@ -182,9 +217,9 @@ class SupervisedKernel:
 
 
 def resumed(
-    state: bytes, launch: Callable[[], Interpreter], revive: Callable[[bytes], Interpreter | None]
+    state: bytes, launch: Launch, source: Source, revive: Callable[[bytes], Interpreter | None]
 ) -> SupervisedKernel | None:
     if state == _EMPTY:
-        return SupervisedKernel(launch, None)
+        return SupervisedKernel(launch, source, None)
     interpreter = None if state == _LOST else revive(state)
-    return SupervisedKernel(launch, interpreter) if interpreter else None
+    return SupervisedKernel(launch, source, interpreter) if interpreter else None

@@ -13,13 +13,14 @@ class Watchdog:
     def __init__(self, seconds: float, kill: Callable[[], None]) -> None:
         self.fired = False
         self._kill = kill
-        self._deadline = time.monotonic() + seconds
+        self._deadline = seconds
         self._paused = False
         self._overdue = False
         self._done = False
         self._changed = threading.Condition()
 
     def __enter__(self) -> Self:
+        self._deadline += time.monotonic()
         threading.Thread(target=self._watch, name="kernel-watchdog", daemon=True).start()
         return self
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from rlm_core import clock, limits
 from rlm_core.access.caller import Caller
+from rlm_core.batches import batched
 from rlm_core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from rlm_core.jobs.run import JobRun
 from rlm_core.kernels.port import Source
@@ -47,12 +48,14 @@ class Context(Content, frozen=True):
     chars: int
     created_at: str
     expires_at: str
+    # Set for a piece that a paused cell wants read: the name of that cell's kernel.
+    piece_of: str | None = None
     # Not stored: it tells the caller that this text was there already.
     reused: bool = Field(False, exclude=True)
 
     def shown(self) -> Json:
         reused = {"reused": True} if self.reused else {}
-        return {"handle": self.handle} | self.model_dump(exclude={"sha256"}) | reused
+        return {"handle": self.handle} | self.model_dump(exclude={"sha256", "piece_of"}) | reused
 
 
 class Contexts:
@@ -88,6 +91,24 @@ class Contexts:
         content = self.content(caller, size, digest.hexdigest(), name, project_id)
         with open_text() as stream:
             return self.renew(content) or self._keep(content, stream, check)
+
+    def store_pieces(self, run: JobRun, texts: list[str], kernel: str, project_id: str | None) -> list[str]:
+        """Handles that are the caller's alone, aren't listed, and last as long as a paused cell does."""
+        expires_at = int(clock.now()) + limits.KERNEL_STATE_HOURS * 3600
+        times = {"created_at": clock.timestamp(), "expires_at": clock.timestamp(expires_at)}
+
+        def upload(text: str) -> Put:
+            run.check()
+            raw, handle = text.encode(), _new_handle()
+            self._blobs.put(f"{_CONTEXTS}/{handle}", raw)
+            content = self.content(run.caller, len(raw), hashlib.sha256(raw).hexdigest(), None, project_id)
+            piece = Context(**dict(content), **times, handle=handle, chars=len(text), piece_of=kernel)
+            return Put(Key(_CONTEXTS, handle), piece.model_dump(), expires_at=expires_at)
+
+        puts = run.map(upload, texts)
+        for batch in batched(puts, limits.COMMIT_RECORDS):
+            self._records.commit(batch)
+        return [put.key.sort for put in puts]
 
     def content(
         self, caller: Caller, size_bytes: int, sha256: str, name: str | None, project_id: str | None
@@ -126,14 +147,15 @@ class Contexts:
 
     def visible_to(self, caller: Caller) -> list[Context]:
         contexts = (Context.model_validate(record.data) for record in self._records.range(_CONTEXTS))
-        readable = (context for context in contexts if _readable(context, caller))
+        readable = (context for context in contexts if _readable(context, caller) and not context.piece_of)
         return sorted(readable, key=lambda context: (context.created_at, context.handle), reverse=True)
 
     def delete(self, caller: Caller, handle: str) -> None:
         context = self.get(caller, handle)
         if context.owner != caller.member and not caller.has("admin"):
             raise Forbidden(f"This context belongs to {context.owner}.", "Ask them or an admin to delete it.")
-        self._records.commit([Delete(Key(_CONTEXTS, handle)), Delete(context.twin_key)])
+        twin = [] if context.piece_of else [Delete(context.twin_key)]
+        self._records.commit([Delete(Key(_CONTEXTS, handle)), *twin])
         self._blobs.delete(f"{_CONTEXTS}/{handle}")
 
     def begin_upload(self, content: Content) -> Json:
@@ -188,7 +210,7 @@ class Contexts:
         if not self._settings.bucket:
             # Someone who only uses the command line has no schedule to free their disk.
             self.clear_expired()
-        handle = f"ctx_{secrets.token_hex(10)}"
+        handle = _new_handle()
         checked = VerifiedUpload(stream, content.size_bytes, content.sha256, check)
         self._blobs.put(f"{_CONTEXTS}/{handle}", io.BufferedReader(checked, MIB))
         now = clock.timestamp()
@@ -212,7 +234,13 @@ class Contexts:
         return context
 
 
+def _new_handle() -> str:
+    return f"ctx_{secrets.token_hex(10)}"
+
+
 def _readable(context: Context, caller: Caller) -> bool:
+    if context.piece_of and context.owner != caller.member:
+        return False
     if context.project_id:
         return caller.sees(context.project_id)
     return context.owner == caller.member or (caller.has("admin") and caller.projects is None)

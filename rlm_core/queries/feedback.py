@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from rlm_core.completion.port import Reply
+from rlm_core.completion.tokens import CHARS_PER_TOKEN
 from rlm_core.jobs.calls import ModelCalls
 from rlm_core.kernels.port import Cell
+from rlm_core.queries.overview import PREVIEW_CHARS, overview
 from rlm_core.queries.prompts import prompt
 from rlm_core.queries.replies import Parsed
 from rlm_core.queries.texts import Text
@@ -19,10 +21,13 @@ FINAL_EMPTY = "FINAL was empty. If the text doesn't hold the answer, set FINAL t
 FINAL_HOLDS_FAILURE = "FINAL was not accepted, because it holds the error of a failed call. Leave those out."
 FINAL_AFTER_FAILURES = "FINAL was not accepted: some calls failed. Retry them, or say what is missing."
 _STATE_LOST = "The session was restarted. PROMPT is still there, but all your variables are gone."
-_NO_IMPORT = "rlm and rlm_batch are already defined. Run the code again without that import."
+_NO_IMPORT = "The rlm functions are already defined. Run the code again without that import."
 _DROPPED_CODE = "Only your first block ran. What you wrote after it was discarded."
 _FLAT_HELPER = "asks another language model to read `text`."
-_RECURSIVE_HELPER = "hands `text` to another model, which explores it with code as you do."
+_RECURSIVE_HELPER = (
+    "hands `text` to another model, which explores it with code as you do. "
+    "With `flat=True`, here or in `rlm_batch`, it is one plain call, which suits a short text."
+)
 
 
 def instructions(tree: Tree, depth: int, output_chars: int) -> str:
@@ -38,12 +43,21 @@ def instructions(tree: Tree, depth: int, output_chars: int) -> str:
     )
 
 
-def task(tree: Tree, depth: int, question: str, text: Text) -> str:
-    limits = tree.run.calls.limits
-    budget = f" You may use {limits.calls:,} model calls and {limits.tokens:,} tokens in all."
-    about = f" {text.about}" if text.about else ""
-    return prompt(
-        "task", chars=f"{text.chars:,}", about=about, budget="" if depth else budget, question=question
+def task(tree: Tree, depth: int, question: str, text: Text, output_chars: int) -> str:
+    shown = overview(text, min(PREVIEW_CHARS, output_chars // 2))
+    return prompt("task", overview=shown, budget="" if depth else f"\n\n{_budget(tree)}", question=question)
+
+
+def _budget(tree: Tree) -> str:
+    """Of tokens and cost, only the one that would run out first, as an amount of text."""
+    limits, price = tree.run.calls.limits, tree.run.calls.model(sub=True).price
+    tokens, binding = float(limits.tokens), f"{limits.tokens:,} tokens"
+    if price and price.input * tokens > limits.cost_usd:
+        tokens, binding = limits.cost_usd / price.input, f"${limits.cost_usd:g}"
+    chars = int(float(f"{tokens * CHARS_PER_TOKEN:.2g}"))
+    return (
+        f"You may use {limits.calls:,} model calls and {limits.seconds:g} seconds. A limit of {binding} lets "
+        f"models read about {chars:,} characters in all. Code reads any amount for free."
     )
 
 

@@ -11,7 +11,7 @@ from rlm_core.kernels.port import Cell, Kernel
 from rlm_core.queries import feedback
 from rlm_core.queries.history import History
 from rlm_core.queries.prompts import prompt
-from rlm_core.queries.replies import Parsed, parse_reply
+from rlm_core.queries.replies import Parsed, parse_reply, refusal_error
 from rlm_core.queries.texts import Text
 from rlm_core.queries.trace import Node
 from rlm_core.queries.tree import CellHost, Tree
@@ -55,7 +55,8 @@ class _Loop:
         room_tokens = self._calls.model(sub=depth > 0).input_tokens
         self._output_chars = min(limits.CELL_OUTPUT_CHARS, room_tokens // 300 * 100)
         instructions = feedback.instructions(tree, depth, self._output_chars)
-        self._history = History(instructions, feedback.task(tree, depth, question, text), room_tokens)
+        task = feedback.task(tree, depth, question, text, self._output_chars)
+        self._history = History(instructions, task, room_tokens)
         self._steps = 0
         self._fruitless = 0
         self._seen: set[tuple[str | None, str, str | None]] = set()
@@ -148,6 +149,8 @@ class _Loop:
         last = bool(last_words) and self._depth == 0
         try:
             reply = node.charge(self._ask(last_words, last))
+            if reply.refused:
+                raise refusal_error()
             parsed = parse_reply(reply.text, cut_off=reply.cut_off)
             node.note(thought=parsed.thought, code=parsed.code)
             cell = self._execute(parsed.code, host, last) if parsed.code else None

@@ -3,35 +3,33 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 
 from rlm_core.access.caller import Caller
-from rlm_core.completion.factory import model_name
 from rlm_core.errors import Forbidden, InvalidInput, NotConfigured
 from rlm_core.jobs.budget import Limits
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
 from rlm_core.jobs.run import JobRun
 from rlm_core.kernels.factory import open_launcher
-from rlm_core.kernels.port import Kernel, Launcher, SubCall, SubReply
-from rlm_core.limits import CELL_OUTPUT_CHARS, CELL_SECONDS, MIB
+from rlm_core.kernels.port import Launcher
+from rlm_core.limits import MIB, RESULT_CHARS
 from rlm_core.projects.aliases import Locator
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
 from rlm_core.queries import checks
 from rlm_core.queries.contexts import Context, Contexts
 from rlm_core.queries.deep import deep_query
-from rlm_core.queries.loop import child_run
+from rlm_core.queries.kernel_store import KernelStore
 from rlm_core.queries.map_reduce import MapReduce
 from rlm_core.queries.passages import best_passages
 from rlm_core.queries.project_text import best_matches, project_text
-from rlm_core.queries.sessions import Sessions
-from rlm_core.queries.texts import Text, normalized, text_of
-from rlm_core.queries.trace import Node
-from rlm_core.queries.tree import CellHost, Tree
+from rlm_core.queries.python_exec import PIECE_OUTPUT_CHARS, PythonExec
+from rlm_core.queries.sessions import SessionTurn
+from rlm_core.queries.texts import Text, normalized, quotes, text_of
 from rlm_core.settings import Settings
 from rlm_core.storage.port import BlobStore, RecordStore
-from rlm_core.text import Json
-from rlm_sandbox.clip import clipped
+from rlm_core.text import Json, to_json
 
 # Up to this size, passages are found within the request. Beyond it, that takes a job.
 _PASSAGES_AT_ONCE_BYTES = 16 * MIB
@@ -60,7 +58,9 @@ class Queries:
         self._projects = projects
         self._contexts = contexts
         self._jobs = jobs
-        self._sessions = Sessions(records, blobs, contexts, jobs)
+        self._records = records
+        # A Lambda's next job is as likely to be another member's, and needs the memory.
+        self._kernels = KernelStore(blobs, keeps_warm=not settings.queue_url)
 
     def ask(self, caller: Caller, question: str, subject: Subject, limits: Json) -> Job | Json:
         """A job, or the result itself when there is no model and the text is small."""
@@ -74,24 +74,37 @@ class Queries:
                 return best_matches(found, question)
             if found.size_bytes <= _PASSAGES_AT_ONCE_BYTES:
                 return best_passages(self._contexts.text(found), question)
-        return self._submit("question", caller, question, _place(found) | {"question": question}, limits)
+        return self._submit("question", caller, question, found, {"question": question}, limits)
 
     def ask_deeply(
         self, caller: Caller, question: str, subject: Subject, max_depth: int | None, limits: Json
     ) -> Job:
         self._require_kernel()
-        model_name(self._settings)
+        found = self._find(caller, subject)
+        if not self._settings.model:
+            raise _no_model(found)
         depth, notes = max_depth or self._settings.max_depth, []
         if caller.on_team and depth > self._settings.max_depth:
             depth = self._settings.max_depth
             notes.append(f"max_depth was lowered to this server's ceiling of {depth}.")
-        payload = _place(self._find(caller, subject)) | {"question": question, "max_depth": depth}
-        return self._submit("deep_query", caller, question, payload, limits, notes)
+        payload = {"question": question, "max_depth": depth}
+        return self._submit("deep_query", caller, question, found, payload, limits, notes)
 
-    def execute(self, caller: Caller, code: str, handle: str | None, kernel: str) -> Job:
+    def execute(
+        self, caller: Caller, code: str, subject: Subject, kernel: str, answers: list[Json]
+    ) -> Job | Json:
+        """A job, or the result itself when a piece is only being read."""
         self._require_kernel()
-        place = _place(self._contexts.get(caller, handle)) if handle else {}
-        return self._submit("python_exec", caller, code, place | {"code": code, "kernel": kernel}, {})
+        payload: Json = {"code": code, "kernel": kernel, "answers": answers}
+        # Answers go to the paused cell, whatever text their sender was reading.
+        named = not answers and (subject.handle or subject.project.aliases(caller.member))
+        found = self._find(caller, subject) if named else None
+        if isinstance(found, Context) and found.piece_of:
+            if not code:
+                return _start_of_piece(self._contexts.text(found))
+            payload["on_piece"] = kernel in ("default", found.piece_of)
+        title = code or (f"{len(answers)} answers" if answers else "(no code)")
+        return self._submit("python_exec", caller, title, found, payload, {})
 
     def check(self, caller: Caller) -> Job:
         return self._jobs.submit("check", {}, caller, limits=Limits(seconds=checks.SECONDS))
@@ -101,43 +114,41 @@ class Queries:
 
     def run_question(self, run: JobRun) -> Json:
         question = run.payload["question"]
-        with self._text(run.caller, run.payload) as text:
+        with self._text(run.caller, run.payload.get("handle"), run.payload["project_id"]) as text:
             if self._settings.model:
                 return _annotated(run, MapReduce(run, question, text).answer())
             return best_passages(text, question, run.check)
 
     def run_deep_query(self, run: JobRun) -> Json:
         launcher = self._launcher(run.caller)
-        with self._text(run.caller, run.payload) as text:
+        with self._text(run.caller, run.payload.get("handle"), run.payload["project_id"]) as text:
             result = deep_query(run, launcher, run.payload["question"], text, run.payload["max_depth"])
         return _annotated(run, result, launcher)
 
     def run_python_exec(self, run: JobRun) -> Json:
-        launcher, code = self._launcher(run.caller), run.payload["code"]
-
-        def work(kernel: Kernel) -> Json:
-            node = Node(run).child().begin("step", code=code)
-            host = _ExecHost(Tree(run, launcher, self._settings.max_depth, child_run), 0, node)
-            cell = kernel.run(code, host, timeout_seconds=CELL_SECONDS, output_chars=CELL_OUTPUT_CHARS)
-            node.end(cell.error, output=cell.output, output_chars=cell.output_chars)
-            result: Json = {"output": cell.output, "output_chars": cell.output_chars, "error": cell.error}
-            result["final"] = cell.final and clipped(cell.final, CELL_OUTPUT_CHARS)
-            result["notes"] = (
-                ["The kernel was restarted, and its variables are gone."] if cell.state_lost else []
-            )
-            return result
-
-        result = self._sessions.run(run, launcher, run.payload["kernel"], run.payload.get("handle"), work)
-        return _annotated(run, result, launcher)
+        launcher = self._launcher(run.caller, lasting=True)
+        open_text = partial(self._text, run.caller)
+        call = PythonExec(self._settings, self._contexts, self._kernels, open_text, launcher, run)
+        if run.payload.get("on_piece"):
+            return _annotated(run, call.on_piece(), launcher)
+        turn = SessionTurn(self._records, self._jobs, run, run.payload["kernel"])
+        return _annotated(run, call.in_session(turn), launcher)
 
     def clear_expired(self) -> None:
-        self._sessions.clear_expired()
+        self._kernels.clear_expired()
 
     def close(self) -> None:
-        self._sessions.close()
+        self._kernels.close()
 
     def _submit(
-        self, kind: str, caller: Caller, title: str, payload: Json, asked: Json, notes: Sequence[str] = ()
+        self,
+        kind: str,
+        caller: Caller,
+        title: str,
+        found: Context | ProjectView | None,
+        payload: Json,
+        asked: Json,
+        notes: Sequence[str] = (),
     ) -> Job:
         limits = Limits(**asked).within(self._settings)
         lowered = [
@@ -145,9 +156,16 @@ class Queries:
             for name, allowed in limits
             if asked.get(name, 0) > allowed
         ]
-        payload = payload | {"notes": [*notes, *lowered]}
+        payload = payload | (_place(found) if found else {}) | {"notes": [*notes, *lowered]}
+        subject = None if found is None else _name(found)
         return self._jobs.submit(
-            kind, payload, caller, title=title, project_id=payload.get("project_id"), limits=limits
+            kind,
+            payload,
+            caller,
+            title=title,
+            project_id=payload.get("project_id"),
+            limits=limits,
+            subject=subject,
         )
 
     def _find(self, caller: Caller, subject: Subject) -> Context | ProjectView:
@@ -164,35 +182,53 @@ class Queries:
             "Say what to ask about: pass context (a text), handle (a stored one) or project_name."
         )
 
-    def _text(self, caller: Caller, place: Json) -> AbstractContextManager[Text]:
-        if place.get("handle"):
-            return nullcontext(self._contexts.text(self._contexts.get(caller, place["handle"])))
-        return project_text(self._projects.view(place["project_id"]))
+    def _text(
+        self, caller: Caller, handle: str | None, project_id: str | None
+    ) -> AbstractContextManager[Text]:
+        if handle:
+            return nullcontext(self._contexts.text(self._contexts.get(caller, handle)))
+        assert project_id is not None
+        return project_text(self._projects.view(project_id))
 
     def _require_kernel(self) -> None:
         # Only the worker has the kernels' libraries, but turning them off needs none.
         if self._settings.sandbox == "off":
             open_launcher(self._settings)
 
-    def _launcher(self, caller: Caller) -> Launcher:
-        launcher = open_launcher(self._settings)
+    def _launcher(self, caller: Caller, *, lasting: bool = False) -> Launcher:
+        launcher = open_launcher(self._settings, lasting=lasting)
         if caller.on_team and not launcher.confined:
             advice = "Its admin must install bubblewrap, or set RLM_SANDBOX to monty, docker or modal."
             raise Forbidden("A team endpoint won't run code in an unconfined kernel.", advice)
         return launcher
 
 
-class _ExecHost(CellHost):
-    _no_model: str | None = None
+def _start_of_piece(piece: Text) -> Json:
+    (output,) = quotes(piece, [(0, PIECE_OUTPUT_CHARS)])
+    # Escapes make JSON longer than its text.
+    while len(to_json(output)) > RESULT_CHARS - 1000:
+        output = output[: len(output) * 9 // 10]
+    rest = f"For the rest, run code on this handle, such as print(PROMPT[{len(output)}:][:20000])."
+    return {"output": output, "output_chars": piece.chars} | (
+        {"notes": [rest]} if len(output) < piece.chars else {}
+    )
 
-    def ask(self, calls: Sequence[SubCall]) -> list[SubReply]:
-        """Here a missing model is an error for the code to see. Raised, it would cost the variables."""
-        if self._no_model is None:
-            try:
-                return super().ask(calls)
-            except NotConfigured as error:
-                self._no_model = str(error)
-        return [SubReply(error=self._no_model)] * len(calls)
+
+def _no_model(found: Context | ProjectView) -> NotConfigured:
+    where = (
+        f"handle={found.handle!r}" if isinstance(found, Context) else f"project_name={found.project.name!r}"
+    )
+    return NotConfigured(
+        "No model is set on the server (RLM_MODEL).",
+        f"Explore the text yourself: call python_exec with {where} and no code. It gives the text's shape "
+        "and a method, and hands you the pieces that need reading. Set RLM_MODEL for the server to do this.",
+        cli_advice="Set RLM_MODEL to a litellm name, as provider/model, and set that provider's key. "
+        "Or explore the text yourself with `rlm exec`.",
+    )
+
+
+def _name(found: Context | ProjectView) -> str:
+    return found.project.name if isinstance(found, ProjectView) else found.name or found.handle
 
 
 def _place(found: Context | ProjectView) -> Json:

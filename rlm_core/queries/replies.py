@@ -47,13 +47,19 @@ class _Block(NamedTuple):
     closed: bool
 
 
+def refusal_error() -> Unavailable:
+    return Unavailable("The model refused to answer, or a filter stopped it.", "Reword it, or send less.")
+
+
 def plain_answer(reply: Reply) -> str:
     if answer := reply.text.strip():
         return answer
+    if reply.refused:
+        raise refusal_error()
     if reply.cut_off:
         advice = "Ask something simpler, or with higher token and cost limits."
         raise Unavailable("The model used its whole reply on reasoning.", advice)
-    raise Unavailable("The model's reply was empty, or a filter stopped it.", "Ask again.")
+    raise Unavailable("The model's reply was empty.", "Ask again.")
 
 
 def parse_reply(reply: str, *, cut_off: bool = False) -> Parsed:

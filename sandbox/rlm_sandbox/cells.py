@@ -9,12 +9,13 @@ import sys
 import time
 import traceback
 import types
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from rlm_sandbox.scope import Scope
 
-_NAMES = ("PROMPT", "rlm", "rlm_batch", "cite", "FINAL")
+_NAMES = ("PROMPT", "rlm", "rlm_batch", "rlm_map", "cite", "FINAL")
 _RESERVE_BYTES = 2**23
 _SHORTEST_TIMER = 0.001
 
@@ -29,6 +30,9 @@ class Cells:
         # A real module, because dataclasses and pickle look classes up by the name of theirs.
         sys.modules["__main__"] = self._main = types.ModuleType("__main__")
         self._count = 0
+        # They are about how code is spelt, and would only take up a model's window.
+        for category in (DeprecationWarning, FutureWarning, SyntaxWarning):
+            warnings.simplefilter("ignore", category)
         self._interruptible = False
 
     def run(self, code: str, seconds: float) -> str:

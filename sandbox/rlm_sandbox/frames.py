@@ -7,9 +7,11 @@ big-endian. Nothing nests, so reading a frame costs memory in proportion to the 
     text PIECE ... bind                     ready, or full if memory ran out
     hello                                   ready
     run ID CODE SECONDS CHARS               any of these, then done ID OUTPUT LENGTH ERROR:
-    replies (answer|error TEXT)...            ask (QUESTION TEXT)...
+    replies (answer|error|refused TEXT)...    ask MODE SCHEMA (QUESTION TEXT)...
                                               cite START END
                                               final TEXT
+    pause, in place of replies              done, while the cell waits
+    continue ID CHARS                       the same ask again, then as for run
 """
 
 import struct
@@ -18,8 +20,8 @@ from collections.abc import Callable, Iterator
 from rlm_sandbox.scope import MESSAGE_CHARS, WAVE_CALLS
 
 MAGIC = b"RLM1"
-MAX_STRINGS = 2 * WAVE_CALLS + 1
-MAX_BYTES = 4 * MESSAGE_CHARS + 2**10
+MAX_STRINGS = 2 * WAVE_CALLS + 3
+MAX_BYTES = 4 * MESSAGE_CHARS + 2**16
 _HEADER = struct.Struct(">4sI")
 _READ_BYTES = 2**20
 

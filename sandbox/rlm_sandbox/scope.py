@@ -11,6 +11,10 @@ MESSAGE_CHARS = 50_000_000
 # A larger batch goes to the host in waves, so that the host never holds a whole context.
 WAVE_CHARS = 25_000_000
 WAVE_CALLS = 2048
+SCHEMA_CHARS = 10_000
+JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+
+SCHEMA_KEYWORDS = {"type", "enum", "const", "properties", "anyOf", "oneOf", "allOf", "$ref"}
 
 BATCH_USAGE = "rlm_batch takes a list of (question, text) pairs."
 
@@ -23,41 +27,71 @@ class Scope:
         self.unset = self.declare
 
     def names(self) -> tuple[Any, ...]:
-        """PROMPT, rlm, rlm_batch, cite and FINAL, for a new cell."""
+        """PROMPT, rlm, rlm_batch, rlm_map, cite and FINAL, for a new cell."""
         self.declared = []
-        return self.prompt, self.rlm, self.rlm_batch, self.cite, self.unset
+        return self.prompt, self.rlm, self.rlm_batch, self.rlm_map, self.cite, self.unset
 
-    def rlm(self, question: Any, text: Any = None, *, context: Any = None) -> str:
-        reply = self.ask([checked_call(question, context if text is None else text)])[0]
-        if isinstance(reply, str):
-            return reply
-        raise reply
+    def rlm(
+        self, question: Any, text: Any = None, *, context: Any = None, schema: Any = None, flat: bool = False
+    ) -> Any:
+        call = checked_call(question, context if text is None else text)
+        reply = self.ask([call], "flat" if flat else "auto", schema)[0]
+        if isinstance(reply, RuntimeError):
+            raise reply
+        return reply
 
-    def rlm_batch(self, calls: Any, texts: Any = None) -> list[str | RuntimeError]:
-        replies: list[str | RuntimeError] = []
+    def rlm_batch(
+        self, calls: Any, texts: Any = None, *, schema: Any = None, flat: bool = False
+    ) -> list[Any]:
+        replies: list[Any] = []
         for wave in waves([as_call(item) for item in batch_items(calls, texts)]):
-            replies.extend(self.ask(wave))
-        failed = [place for place, reply in enumerate(replies) if not isinstance(reply, str)]
-        if failed:
-            print(
-                f"[{len(failed)} of {len(replies)} calls failed, and hold a RuntimeError instead of a str. "
-                f"At index {failed[0]}: {replies[failed[0]]}]"
+            replies.extend(self.ask(wave, "flat" if flat else "auto", schema))
+        return noting_failures(replies, "calls")
+
+    def rlm_map(self, question: Any, items: Any, schema: Any = str) -> list[Any]:
+        if not isinstance(question, str) or isinstance(items, (str, bytes, dict)):
+            raise TypeError("rlm_map takes a question, a list of items, and the schema of one answer.")
+        listed = json.dumps([as_text(item) for item in items], ensure_ascii=False)
+        reply = self.ask([checked_call(question, listed)], "items", str if schema is None else schema)[0]
+        if isinstance(reply, RuntimeError):
+            raise reply
+        results: list[Any] = reply["answers"]
+        for place, error in reply["errors"]:
+            results[place] = failure(error)
+        return noting_failures(results, "items")
+
+    def ask(self, calls: list[tuple[str, str]], mode: str, schema: Any) -> list[Any]:
+        written = "" if schema is None else json.dumps(as_schema(schema))
+        if len(written) > SCHEMA_CHARS:
+            raise ValueError(
+                f"The schema has {len(written):,} characters, and the limit is {SCHEMA_CHARS:,}."
             )
+        fields = self.call_host("ask", [mode, written] + [part for call in calls for part in call])
+        replies: list[Any] = []
+        for at in range(0, len(fields), 2):
+            if fields[at] == "refused":
+                raise failure(fields[at + 1])
+            if fields[at] == "answer":
+                replies.append(json.loads(fields[at + 1]) if written else fields[at + 1])
+            else:
+                replies.append(failure(fields[at + 1]))
         return replies
 
-    def ask(self, calls: list[tuple[str, str]]) -> list[str | RuntimeError]:
-        fields = self.call_host("ask", [part for call in calls for part in call])
-        return [
-            fields[at + 1] if fields[at] == "answer" else RuntimeError(f"rlm call failed: {fields[at + 1]}")
-            for at in range(0, len(fields), 2)
-        ]
-
     def cite(self, start: Any, end: Any = None) -> None:
-        if end is None and isinstance(start, (tuple, list)) and len(start) == 2:
+        if end is None and isinstance(start, str):
+            start, end = self.place_of(start.strip())
+        elif end is None and isinstance(start, (tuple, list)) and len(start) == 2:
             start, end = start
         if not all(isinstance(offset, int) and abs(offset) < 10**15 for offset in (start, end)):
-            raise TypeError("cite takes two whole numbers: offsets into PROMPT.")
+            raise TypeError("cite takes a quote from PROMPT, or two whole numbers: offsets into it.")
         self.call_host("cite", [str(int(start)), str(int(end))])
+
+    def place_of(self, quote: str) -> tuple[int, int]:
+        """A quote that isn't there is no reason to fail the cell. The host drops it, and says so."""
+        start = self.prompt.find(quote) if quote else -1
+        if start < 0:
+            print(f"[Not cited, because PROMPT doesn't have these exact words: {quote[:80]!r}]")
+        return start, start + len(quote)
 
     def declare(self, value: Any) -> None:
         self.declared = [value]
@@ -79,6 +113,36 @@ class Scope:
         if len(text) > MESSAGE_CHARS:
             raise ValueError(f"FINAL has {len(text):,} characters, and the limit is {MESSAGE_CHARS:,}.")
         self.call_host("final", [text])
+
+
+def failure(error: str) -> RuntimeError:
+    return RuntimeError(f"rlm call failed: {error}")
+
+
+def noting_failures(replies: list[Any], what: str) -> list[Any]:
+    failed = [place for place, reply in enumerate(replies) if isinstance(reply, RuntimeError)]
+    if failed:
+        print(
+            f"[{len(failed)} of {len(replies)} {what} failed, and hold a RuntimeError instead of an answer. "
+            f"At index {failed[0]}: {replies[failed[0]]}]"
+        )
+    return replies
+
+
+def as_schema(schema: Any) -> Any:
+    """A JSON Schema, from one, a type, a list of labels, `[schema]` for a list, or a dict of fields."""
+    if isinstance(schema, type) and schema in JSON_TYPES:
+        return {"type": JSON_TYPES[schema]}
+    if isinstance(schema, (list, tuple)) and len(schema) == 1 and isinstance(schema[0], (type, dict, list)):
+        return {"type": "array", "items": as_schema(schema[0])}
+    if isinstance(schema, (list, tuple, set)):
+        return {"enum": sorted(schema, key=str) if isinstance(schema, set) else list(schema)}
+    if not isinstance(schema, dict):
+        raise TypeError("A schema is a JSON Schema dict, a type such as bool, or a list of labels.")
+    if any(isinstance(field, type) for field in schema.values()) or not SCHEMA_KEYWORDS & set(schema):
+        fields = {name: as_schema(field) for name, field in schema.items()}
+        return {"type": "object", "properties": fields, "required": list(fields)}
+    return schema
 
 
 def as_text(value: Any) -> str:

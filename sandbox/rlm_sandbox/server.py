@@ -3,6 +3,7 @@
 import os
 import resource
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -12,59 +13,87 @@ from rlm_sandbox.clip import ERROR_CHARS_AT_LEAST, clipped
 from rlm_sandbox.frames import encode, read_frame
 from rlm_sandbox.scope import Scope
 
+# Waits for the next host, and returns its streams.
+Connect = Callable[[], tuple[BinaryIO, BinaryIO]]
+
 
 class Server:
-    _incoming: BinaryIO
-    _outgoing: BinaryIO
-
-    def __init__(self) -> None:
+    def __init__(self, connect: Connect) -> None:
+        self._connect = connect
+        self._incoming, self._outgoing = connect()
         self._scope = Scope(self._call_host)
         self._cells = Cells(self._scope)
         self._capture = Capture()
-        self._in_cell = False
+        # The id by which the host knows the cell that is running.
+        self._cell_id: str | None = None
         # A cell's threads take turns on the one connection.
         self._line = threading.Lock()
 
-    def serve(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
-        """Answer one host, until it hangs up."""
-        self._incoming, self._outgoing = incoming, outgoing
+    def serve(self) -> None:
         pieces: list[str] = []
         try:
             while True:
-                kind, fields = read_frame(incoming.read)
+                kind, fields = self._next_request()
                 if kind == "text":
                     pieces += fields
                 elif kind == "run":
                     self._run(*fields)
-                else:
-                    if kind == "bind":
-                        self._scope.prompt, pieces = "".join(pieces), []
+                elif kind == "bind":
+                    self._scope.prompt, pieces = "".join(pieces), []
                     self._send("ready")
-        except EOFError:
-            return
+                else:
+                    os._exit(1)
         except MemoryError:
             pieces.clear()
             self._send("full")
             os._exit(1)
 
+    def _next_request(self) -> tuple[str, list[str]]:
+        """Between cells, and while one is paused, a host may hang up and another take over."""
+        while True:
+            try:
+                kind, fields = read_frame(self._incoming.read)
+            except EOFError:
+                self._incoming.close()
+                self._outgoing.close()
+                self._incoming, self._outgoing = self._connect()
+                continue
+            if kind != "hello":
+                return kind, fields
+            self._send("ready")
+
     def _run(self, cell_id: str, code: str, seconds: str, chars: str) -> None:
         self._capture.begin(int(chars))
-        self._in_cell = True
+        self._cell_id = cell_id
         error = clipped(self._cells.run(code, float(seconds)), max(int(chars), ERROR_CHARS_AT_LEAST))
         with self._line:
-            self._in_cell = False
+            self._report(error)
+
+    def _report(self, error: str) -> None:
+        cell_id, self._cell_id = self._cell_id or "", None
         output = self._capture.end()
         self._send("done", cell_id, output.text(), str(output.chars), error)
 
     def _call_host(self, kind: str, fields: list[str]) -> list[str]:
         with self._line, clock_stopped():
-            if not self._in_cell:
+            if self._cell_id is None:
                 raise RuntimeError("The cell that started this thread has ended.")
             try:
                 self._send(kind, *fields)
-                return read_frame(self._incoming.read)[1] if kind == "ask" else []
+                return self._replies(fields) if kind == "ask" else []
             except (EOFError, OSError):
                 os._exit(1)
+
+    def _replies(self, asked: list[str]) -> list[str]:
+        while (reply := read_frame(self._incoming.read))[0] == "pause":
+            self._report("")
+            kind, fields = self._next_request()
+            if kind != "continue":
+                os._exit(1)
+            self._cell_id = fields[0]
+            self._capture.begin(int(fields[1]))
+            self._send("ask", *asked)
+        return reply[1]
 
     def _send(self, kind: str, *fields: str) -> None:
         self._outgoing.writelines(encode(kind, *fields))
@@ -77,23 +106,26 @@ def main(memory_bytes: str, socket_path: str | None = None) -> None:
         with suppress(ValueError, OSError):
             resource.setrlimit(limit, (value, value))
     # Cells get standard streams of their own, so nothing that they print or read touches the protocol.
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    hosts = [(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))]
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    if socket_path:
-        _listen(Server(), socket_path)
-    else:
-        Server().serve(incoming, outgoing)
     # A plain exit would wait for the threads that cells left running.
-    os._exit(0)
+    server = Server(_listen(socket_path) if socket_path else lambda: hosts.pop() if hosts else os._exit(0))
+    if most := int(os.environ.pop("MOST_PROCESSES", 0)):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NPROC, (most, most))
+    server.serve()
 
 
-def _listen(server: Server, path: str) -> None:
+def _listen(path: str) -> Connect:
     import socket
 
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(path)
-        listener.listen()
-        while True:
-            connection, _ = listener.accept()
-            with connection, connection.makefile("rb") as incoming, connection.makefile("wb") as outgoing:
-                server.serve(incoming, outgoing)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(path)
+    listener.listen()
+
+    def connect() -> tuple[BinaryIO, BinaryIO]:
+        # Its two files keep the connection open.
+        with listener.accept()[0] as connection:
+            return connection.makefile("rb"), connection.makefile("wb")
+
+    return connect

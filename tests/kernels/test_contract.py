@@ -10,7 +10,7 @@ import pytest
 
 from rlm_core.errors import LimitExceeded, Unavailable
 from rlm_core.kernels.factory import open_launcher
-from rlm_core.kernels.port import Source, SubCall
+from rlm_core.kernels.port import Pause, Source, SubCall
 from rlm_core.limits import GIB, MIB
 from tests.support.kernels import KERNELS, Echo, kernel_settings, run, source_of
 
@@ -304,6 +304,59 @@ def test_suspending_keeps_variables_functions_and_prompt(launcher, own_kernel):
     with closing(own_kernel if state is None else launcher.resume(state, source_of(TEXT))) as kernel:
         cell = run(kernel, "FINAL = [y, ask(), PROMPT]")
     assert (json.loads(cell.final), cell.state_lost) == ([5, "q:\\.", TEXT], False)
+
+
+def test_a_paused_cell_goes_on_where_it_stopped_in_whichever_process_has_it(launcher, own_kernel):
+    def not_yet(call):
+        raise Pause
+
+    code = "got = []\nfor n in 'ab':\n    got.append(n); print(n); got.append(rlm(n, 't'))\nFINAL = got\n7"
+    cell = run(own_kernel, code, Echo(not_yet))
+    assert (cell.paused, cell.output, cell.error, cell.final) == (True, "a\n", None, None)
+    state = own_kernel.suspend()
+    with closing(own_kernel if state is None else launcher.resume(state, source_of(TEXT))) as kernel:
+        cell = run(kernel, None, Echo(lambda call: "first" if call.question == "a" else not_yet(call)))
+        assert (cell.paused, cell.output) == (True, "b\n")
+        cell = run(kernel, None)
+        assert (cell.paused, cell.output, json.loads(cell.final)) == (
+            False,
+            "7\n",
+            ["a", "first", "b", "b:t"],
+        )
+        assert run(kernel, "FINAL = PROMPT").final == TEXT
+
+
+def test_another_text_can_be_bound_beside_the_variables(own_kernel):
+    run(own_kernel, "y = 5")
+    own_kernel.rebind(source_of("other"))
+    assert run(own_kernel, "y, PROMPT").output == "(5, 'other')\n"
+
+
+@pytest.mark.parametrize(
+    ("given", "schema"),
+    [
+        ("bool", {"type": "boolean"}),
+        ("['a', 'b']", {"enum": ["a", "b"]}),
+        ("[int]", {"type": "array", "items": {"type": "integer"}}),
+        (
+            "{'type': str}",
+            {"type": "object", "properties": {"type": {"type": "string"}}, "required": ["type"]},
+        ),
+        ("{'type': ['string', 'null']}", {"type": ["string", "null"]}),
+    ],
+)
+def test_a_schema_is_read_as_meant_and_its_answer_is_a_value(kernel, given, schema):
+    host = Echo(lambda call: '{"n": [1]}')
+    assert run(kernel, f"rlm('q', 't', schema={given}, flat=True)['n']", host).output == "[1]\n"
+    ((call,),) = host.batches
+    assert (json.loads(call.schema), call.mode) == (schema, "flat")
+
+
+def test_a_quote_is_cited_by_its_place_and_one_that_is_not_there_says_so(kernel):
+    host = Echo()
+    cell = run(kernel, "cite('用户'); cite('invented')", host)
+    assert (host.citations[0], host.citations[1][0]) == ((TEXT.index("用户"), TEXT.index("用户") + 2), -1)
+    assert (cell.error, "Not cited" in cell.output) == (None, True)
 
 
 def test_a_state_that_makes_no_sense_is_a_kernel_that_is_gone(launcher):

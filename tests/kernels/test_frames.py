@@ -64,7 +64,7 @@ def test_a_damaged_frame_is_refused_or_is_text(message, at, inserted, removed):
 @given(st.lists(messages, max_size=4), st.binary(max_size=12))
 def test_whatever_a_sandbox_says_comes_back_as_a_cell(sent, tail):
     link = Recording(b"".join(wire(*message) for message in sent) + tail)
-    cell = run(SupervisedKernel(None, FramedInterpreter(link)), "pass")
+    cell = run(SupervisedKernel(None, None, FramedInterpreter(link)), "pass")
     assert (cell.state_lost, cell.final, cell.error[:18]) == (True, None, "The kernel stopped")
 
 

@@ -26,8 +26,25 @@ kernel.close()
 
 
 def test_the_setting_chooses_the_kernel():
-    assert open_launcher(Settings()).name == "monty"
     assert open_launcher(Settings(sandbox="docker")).name == "docker"
+
+
+@pytest.mark.parametrize("bubblewrap", ["missing", "broken"])
+def test_auto_never_picks_an_unconfined_kernel(bubblewrap, tmp_path, monkeypatch):
+    if bubblewrap == "broken":
+        (tmp_path / "bwrap").write_text("#!/bin/sh\nexit 1\n")
+        (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert open_launcher(Settings()).name == "monty"
+
+
+def test_auto_picks_cpython_where_it_is_confined_unless_the_variables_must_last():
+    if not open_launcher(Settings(sandbox="local")).confined:
+        pytest.skip("bubblewrap does not work here")
+    assert [open_launcher(Settings(), lasting=lasting).name for lasting in (False, True)] == [
+        "local",
+        "monty",
+    ]
 
 
 def test_off_lists_the_choices():

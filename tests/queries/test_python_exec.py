@@ -5,7 +5,10 @@ import pytest
 from rlm_core.access.caller import Caller
 from rlm_core.client.contexts import execute, store_text
 from rlm_core.errors import LimitExceeded
+from rlm_core.kernels.monty import MontyLauncher
+from rlm_core.kernels.supervised import SupervisedKernel
 from tests.support.kernels import kernel_settings
+from tests.support.model_server import Fail
 
 
 def test_a_tool_call_shows_output_a_last_expression_and_errors(agent):
@@ -67,9 +70,11 @@ def test_another_handle_or_a_deleted_one_starts_afresh_and_says_so(connect):
     assert ("NameError" in orphaned["error"], "deleted" in orphaned["notes"][0]) == (True, True)
 
 
-def test_a_sub_call_without_a_model_is_an_error_that_keeps_the_variables(connect):
+def test_a_sub_call_with_a_refused_key_is_an_error_that_keeps_the_variables(model, connect):
+    model.script = lambda call: Fail(401)
     backend = connect()
-    assert "RLM_MODEL" in execute(backend, "kept = 1; rlm('Why?', 'text')")["error"]
+    result = execute(backend, "kept = 1; all('key' in str(rlm_batch([('?', 'x')])[0]) for _ in range(20))")
+    assert (result["output"].endswith("True\n"), len(model.calls)) == (True, 1)
     assert execute(backend, "kept")["output"] == "1\n"
 
 
@@ -94,11 +99,45 @@ def test_past_a_members_limit_the_least_used_variables_go_and_say_so(connect, mo
     assert "are gone" in execute(me, "kept", kernel="b")["notes"][0]
 
 
-def test_asking_again_for_a_model_that_is_not_set_adds_nothing_to_the_record(connect):
-    backend = connect()
-    result = execute(backend, "all('No model' in str(rlm_batch([('?', 'x')])[0]) for _ in range(20))")
-    assert result["output"].endswith("True\n")
-    assert len(backend.call("get_job", {"job_id": result["job_id"]})["nodes"]) == 2
+def test_the_first_result_on_a_text_has_its_shape_the_dialect_and_a_method(agent):
+    handle = agent("rlm_store_context", context="first\nsecond\n")["handle"]
+    guide = agent("python_exec", handle=handle)["guide"]
+    for part in ("13 characters in 2 lines", r'"first\nsecond\n"', "rlm_map(", "needs_answers", "Monty"):
+        assert part in guide
+    assert "guide" not in agent("python_exec", code="1", handle=handle)
+
+
+def test_quotes_come_from_the_stored_text(agent):
+    handle = agent("rlm_store_context", context="a needle here")["handle"]
+    result = agent("python_exec", code="cite('needle'); cite('forged')", handle=handle)
+    assert result["evidence"] == [{"start": 2, "end": 8, "quote": "needle"}]
+    assert "dropped" in result["notes"][0]
+
+
+@pytest.mark.parametrize("kernel", ["monty", "local"])
+def test_a_project_is_bound_as_it_is_now_and_the_variables_stay(new_agent, new_app, kernel):
+    agent = new_agent(app=new_app(sandbox=kernel))
+    agent("rlm_init", project_name="shop")
+    first = agent("python_exec", code="before = 'Postgres' in PROMPT", project_name="shop")
+    assert "one JSON object to a line" in first["guide"]
+    agent("remember_decision", project_name="shop", title="Use Postgres", summary="For JSONB")
+    later = agent("python_exec", code="cite('Use Postgres'); before, 'Postgres' in PROMPT")
+    assert (later["output"], later["evidence"][0]["quote"]) == ("(False, True)\n", "Use Postgres")
+
+
+def test_a_live_process_keeps_a_large_session_and_saves_it_only_if_it_may_have_changed(connect, monkeypatch):
+    monkeypatch.setattr("rlm_core.queries.kernel_store._LARGE_BYTES", 1)
+    loads, saves = [], []
+    for owner, name, seen in ((MontyLauncher, "resume", loads), (SupervisedKernel, "checkpoint", saves)):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, real=real, seen=seen: seen.append(1) or real(*given))
+    here = connect()
+    execute(here, "lines = PROMPT.split()", handle=store_text(here, "a b")["handle"])
+    assert execute(here, "print(len(lines), PROMPT.upper())")["output"] == "2 A B\n"
+    assert (len(loads), len(saves)) == (0, 1)
+    execute(here, "lines.append('c')")
+    assert execute(connect(), "lines.append('d'); lines")["output"] == "['a', 'b', 'c', 'd']\n"
+    assert execute(here, "len(lines)")["output"] == "4\n"
 
 
 def test_a_traceback_quotes_the_code_as_it_was_written(connect):

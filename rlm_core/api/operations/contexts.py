@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, cast
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
@@ -13,7 +13,7 @@ from rlm_core.api.operations.jobs import Wait, job_reply
 from rlm_core.api.results import contexts as results
 from rlm_core.app import App
 from rlm_core.projects.aliases import Locator
-from rlm_core.text import Json
+from rlm_core.text import Json, to_json
 
 # A larger upload is checked by a job, since that may outlast a request.
 _CHECKED_AT_ONCE_BYTES = 32 * limits.MIB
@@ -71,12 +71,24 @@ class DeepArguments(QuestionArguments):
     max_depth: int | None = Field(None, ge=1, le=8, description="Above 1, sub-calls run code too")
 
 
+def _as_text(answer: object) -> object:
+    """An answer that has a schema may come as the value itself."""
+    return answer if isinstance(answer, str) else to_json(answer)
+
+
+class GivenAnswer(Arguments):
+    id: Name
+    answer: Annotated[str, Field(max_length=limits.QUERY_CHARS), BeforeValidator(_as_text)]
+
+
 class ExecArguments(Arguments):
-    code: Annotated[str, Field(max_length=limits.CODE_CHARS)]
+    code: Annotated[str, Field(max_length=limits.CODE_CHARS)] = ""
     handle: Name | None = Field(
         None, description="Binds this context to PROMPT; another handle clears the variables"
     )
+    project_name: Name | None = Field(None, description="Binds its memories and file map instead")
     kernel: Name = Field("default", description="Each name has its own variables")
+    answers: list[GivenAnswer] = Field([], max_length=limits.PAUSED_QUESTIONS, description="To needs_answers")
     wait_seconds: Wait = _WAIT_SECONDS
 
 
@@ -98,9 +110,16 @@ def rlm_store_context(app: App, caller: Caller, args: StoreArguments) -> results
 def python_exec(app: App, caller: Caller, args: ExecArguments) -> results.Executed:
     """Run Python in a sandbox with no files or network, to search or count in a stored context without
     reading it. Variables persist between calls. Returns what was printed and a last expression.
-    `rlm(question, text)` and `rlm_batch(pairs)` call the server's model."""
-    job = app.queries.execute(caller, args.code, args.handle, args.kernel)
-    return cast(results.Executed, job_reply(app, caller, job.id, args.wait_seconds))
+    The first result on a text has a guide. Sub-calls such as `rlm(question, text)` go to the server's model,
+    or with none pause the cell and return needs_answers."""
+    from rlm_core.queries.queries import Subject
+
+    subject = Subject(None, args.handle, Locator.of_name(args.project_name))
+    answers = [given.model_dump() for given in args.answers]
+    started = app.queries.execute(caller, args.code, subject, args.kernel, answers)
+    if isinstance(started, dict):
+        return cast(results.Executed, started | {"status": "done"})
+    return cast(results.Executed, job_reply(app, caller, started.id, args.wait_seconds))
 
 
 @operation("writer", "context", idempotent=False)

@@ -26,8 +26,9 @@ class Usage(TypedDict):
 
 class Progress(TypedDict):
     status: str
-    job_id: str
-    usage: Usage
+    # Reading a piece of a paused cell takes no job.
+    job_id: NotRequired[str]
+    usage: NotRequired[Usage]
     message: NotRequired[str]
 
 
@@ -55,11 +56,22 @@ class Answer(_Finding, total=False):
     passages: list[Span]
 
 
+class Question(TypedDict):
+    id: str
+    question: str
+    # A long text has a handle and a length instead.
+    text: NotRequired[str]
+    handle: NotRequired[str]
+    chars: NotRequired[int]
+
+
 class Executed(_Finding, total=False):
     output: str
     output_chars: int
     error: str
     final: str
+    guide: str
+    needs_answers: list[Question]
 
 
 class Uploaded(Progress, Stored):

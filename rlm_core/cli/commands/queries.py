@@ -51,7 +51,7 @@ def store(text: str | None, path: str | None, name: str | None, project: str | N
         return print_json(stored)
     if "files" in stored:
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in stored["skipped"].items())
-        note(f"BlobRange {stored['files']:,} files." + (f" Left out: {skipped}." if skipped else ""))
+        note(f"Stored {stored['files']:,} files." + (f" Left out: {skipped}." if skipped else ""))
     elif text and _is_a_path(text):
         note(f"Stored the words {text!r}. To store what is at that path, use --file.")
     return print_text(stored["handle"])
@@ -117,13 +117,25 @@ def query(
 
 
 @click.command("exec")
-@click.argument("code")
+@click.argument("code", default="")
 @file_option
 @handle_option
+@click.option("--project", "-p", metavar="NAME", help="Bind this project's memories and file map.")
 @click.option("--kernel", metavar="NAME", help="Each name has its own variables.")
+@click.option("--answer", "answers", nargs=2, multiple=True, metavar="ID TEXT", help="Answer a paused cell.")
 @json_option
-def execute(code: str, path: str | None, handle: str | None, kernel: str | None, as_json: bool) -> None:
+def execute(
+    code: str,
+    path: str | None,
+    handle: str | None,
+    project: str | None,
+    kernel: str | None,
+    answers: tuple[tuple[str, str], ...],
+    as_json: bool,
+) -> None:
     """Run Python in the sandbox, with a text as PROMPT. CODE can be - for standard input.
+
+    With no model set, a sub-call pauses the cell: its questions are listed, and the exit code is 3.
 
     \b
     Examples:
@@ -135,6 +147,8 @@ def execute(code: str, path: str | None, handle: str | None, kernel: str | None,
 
     if (path and handle) or code == path == "-":
         raise click.UsageError("Give --file or --handle, not both, and only one thing on standard input.")
+    if not (code or path or handle or project or answers or kernel):
+        raise click.UsageError("Give the code to run, or --answer for a cell that is paused.")
     backend = connect()
     if path:
         stored = (
@@ -144,7 +158,12 @@ def execute(code: str, path: str | None, handle: str | None, kernel: str | None,
         )
         handle = stored["handle"]
     code = read_text(sys.stdin.buffer, CODE_CHARS) if code == "-" else code
-    _print_result(contexts.execute(backend, code, handle=handle, kernel=kernel), as_json)
+    result = contexts.execute(
+        backend, code, handle=handle, kernel=kernel, project=project, answers=dict(answers)
+    )
+    if not (code or as_json) and "guide" in result:
+        print_text(result["guide"])
+    _print_result(result, as_json)
 
 
 @click.command("contexts")
