@@ -13,6 +13,21 @@ from tests.support import aws
 from tests.support.agent import in_process
 from tests.support.loopback import stay_on_loopback
 
+# These need Unix's signals, forks, pipes or sockets.
+collect_ignore = (
+    [
+        *("durability/test_kills.py", "durability/test_writers.py", "jobs/test_spending.py"),
+        *(
+            "filemap/test_walking.py",
+            "kernels/test_confinement.py",
+            "kernels/test_cpython.py",
+            "kernels/test_modal.py",
+        ),
+    ]
+    if os.name == "nt"
+    else []
+)
+
 
 def pytest_configure(config):
     if config.option.markexpr != "live":

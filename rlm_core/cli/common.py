@@ -32,7 +32,17 @@ def load_settings() -> Settings:
     if re.fullmatch(r"(\$\{.*\})?", os.environ.get("RLM_TOKEN", "").strip()):
         os.environ.pop("RLM_TOKEN", None)
     load_env_file(click.get_current_context().find_root().params["env_file"])
+    _bypass_proxies_on_loopback()
     return Settings.from_env()
+
+
+def _bypass_proxies_on_loopback() -> None:
+    """For every library at once. Otherwise a local model's prompts and key would go to the proxy."""
+    given = {name.lower(): value for name, value in sorted(os.environ.items())}
+    bypassed = given.get("no_proxy", "")
+    if any(given.get(f"{scheme}_proxy") for scheme in ("http", "https", "all")) and bypassed != "*":
+        hosts = dict.fromkeys(filter(None, [*bypassed.split(","), "localhost", "127.0.0.1", "::1"]))
+        os.environ.update(dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(hosts)))
 
 
 def port_from_environment() -> int:

@@ -73,7 +73,7 @@ def _git() -> Iterator[Check]:
             )
         return
     try:
-        inspect_checkout(here)
+        inspect_checkout(here).require_trust()
     except RlmError as error:
         yield failed("git", error)
 

@@ -1,6 +1,7 @@
 import json
 import os
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -103,6 +104,35 @@ def test_readers_token_is_fine_and_a_wrong_one_is_never_printed(doctor, team):
     said = doctor(1)
     assert statuses(said) == {"endpoint": "ok", "token": "failed"}
     assert wrong not in str(said)
+
+
+def test_the_endpoint_is_left_with_no_context(doctor, team, model, cli):
+    team(model=model.env["RLM_MODEL"], api_base=model.url)
+    doctor()
+    assert json.loads(cli("contexts", "--json").stdout)["contexts"] == []
+
+
+def test_a_checkout_that_git_refuses_fails(doctor):
+    subprocess.run(["git", "init", "-q"], check=True)
+    os.environ.update(GIT_TEST_ASSUME_DIFFERENT_OWNER="1", RLM_SANDBOX="off")
+    assert "safe.directory" in doctor(1)["git"]
+    os.environ["PATH"] = ""
+    assert "Install git" in doctor(1)["git"]
+
+
+def test_a_proxy_is_named_and_a_local_model_is_reached_without_it(doctor, model, monkeypatch):
+    monkeypatch.setattr(remote, "_WAIT", wait_none())
+    os.environ.update(model.env, http_proxy=NOWHERE, no_proxy="", RLM_SANDBOX="off")
+    assert statuses(doctor())["model"] == "ok"
+    os.environ["RLM_URL"] = "http://team.invalid/mcp"
+    said = doctor(1)
+    assert said["proxy"].startswith("notice: Calls go through the proxy 127.0.0.1:9.")
+    assert "through the proxy" in said["endpoint"]
+
+
+def test_a_setting_in_small_letters_is_noticed(doctor):
+    os.environ.update({"rlm_url": "https://team.invalid/mcp", "RLM_SANDBOX": "off"})
+    assert "Did you mean RLM_URL?" in doctor()["settings"]
 
 
 def test_endpoint_that_is_down_fails(doctor, monkeypatch):

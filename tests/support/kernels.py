@@ -33,6 +33,8 @@ class KernelSetup:
 @contextmanager
 def kernel_settings(name):
     """Within the block, this process's environment points at the kernel's service."""
+    if os.name == "nt" and name != "monty":
+        pytest.skip("only monty runs on Windows")
     with ExitStack() as stack:
         fields, service = {"sandbox": name}, None
         if name == "modal":

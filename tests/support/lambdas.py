@@ -2,11 +2,14 @@
 
 import json
 import os
+import sys
 import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
+
+import pytest
 
 from infra.local.servers import serving
 from infra.local.services import client, create_resources, stand_in_environment
@@ -53,6 +56,8 @@ class Deployment:
 
 @contextmanager
 def deployed(aws_url, parameters=None, *, code=None, env=None):
+    if sys.platform != "linux":
+        pytest.skip("Lambda's runtime client runs only on Linux")
     # A test of search by meaning passes "" for the default model.
     template = Template({"Embeddings": "off"} | (parameters or {}))
     create_resources(template, aws_url)
