@@ -56,6 +56,7 @@ FILES = {
     "docs/decisions/0002-graphql.md": MADR,
     "docs/adr/README.md": "# Decisions\n\n- [Queue](0001-queue.md)\n",
     "docs/adr/0000-template.md": record("Title", "What we decided."),
+    "tests/fixtures/adr/0001-sample.md": record("Sample", "A test reads this."),
     "CLAUDE.md": RULES,
     "CLAUDE.local.md": "My sandbox is at staging-7.\n",
     ".cursor/rules/basket.mdc": CURSOR,
@@ -221,3 +222,21 @@ def test_a_document_is_edited_only_in_its_file(shop, indexed):
     memory_id = indexed(FILES)["Money"].id
     for tool, arguments in (("update_memory", {"summary": "Floats."}), ("forget_memory", {})):
         assert "CLAUDE.md:13" in shop.agent.error(tool, id=memory_id, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "0001-queue.rst",
+            "1. Queue\n########\n\nStatus\n******\n\nRejected\n\nDecision\n********\n\nUse Redis.\n",
+        ),
+        ("0001-queue.adoc", "= 1. Queue\n\n== Status\n\nRejected\n\n== Decision\n\nUse Redis.\n"),
+        ("SHOP-ADR-API-0001-queue.md", "# Queue\n\nStatus: rejected\n\n## What\n\nUse Redis.\n"),
+        ("ADR-001.md", "# ADR-001: Queue\n\n| Status | Rejected |\n|-|-|\n\n## Decision\n\nUse Redis.\n"),
+        ("001-queue/README.md", "Queue\n=====\n\n* **Status:** rejected\n\n## 2. Decision\n\nUse Redis.\n"),
+    ],
+)
+def test_other_layouts_of_a_record(indexed, name, text):
+    (memory,) = indexed({f"doc/architecture/decisions/{name}": text}).values()
+    assert (memory.title, memory.summary) == ("Queue (rejected)", "Use Redis.")

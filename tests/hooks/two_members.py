@@ -56,8 +56,8 @@ def _codex(program, home, checkout, model_url):
     (home / ".codex/config.toml").write_text(
         'model = "gpt-5.5"\nmodel_provider = "scripted"\n\n'
         f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{model_url}/v1"\n\n'
-        # As if its user had allowed these tools for good. The install adds to this table, and keeps the key.
-        '[mcp_servers.rlm-memory]\ndefault_tools_approval_mode = "approve"\n'
+        # A script is too quick for a server that starts in the background. The install keeps this key.
+        "[mcp_servers.rlm-memory]\nrequired = true\n"
     )
     # A person would trust our hooks in /hooks, which `exec` doesn't have.
     return [program, "exec", "--sandbox=workspace-write", "--dangerously-bypass-hook-trust"], {}, steps

@@ -15,9 +15,10 @@ _FOLDER = re.compile(
     r"(?:^|/)\.?(?:[\w.-]*[_-])?(?:m?adrs?|decisions|decision[_ -]?(?:records?|logs?))/", re.IGNORECASE
 )
 _NAMED_ADR = re.compile(r"adr[_ -]?\d", re.IGNORECASE)
-_NUMBERED = re.compile(r"(?:adr[_ -]?)?(\d+)", re.IGNORECASE)
+_NUMBERED = re.compile(r"(?:(?:[a-z]+-)?adr[_ -]?(?:[a-z]+-)?)?(\d+)", re.IGNORECASE)
 _TEMPLATE = re.compile(
-    r"[\W\d_x]*(?:(?:m?adr|decision|record)[\W\d_x]*)*template(?:[_-](?:bare|minimal))*", re.IGNORECASE
+    r"(?:[a-z]+-(?=adr))?[\W\d_x]*(?:(?:m?adr|decision|record)[\W\d_x]*)*template(?:[_-](?:bare|minimal))*",
+    re.IGNORECASE,
 )
 _TITLE_NUMBER = re.compile(r"\[?(?:adr[\s_#:-]*\d+\]?[\s.:)–—-]*|\d+\s*[.:)–—-]\s+|0\d+\s+)", re.IGNORECASE)
 _STATUS_LINE = re.compile(r"^[\s|>*_-]*status[*_\s]*[:|][*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
@@ -35,15 +36,29 @@ _OUTCOME = re.compile(
     r"[\W\d]*(?:the )?(?:decision(?: outcome)?s?|outcome|proposal|resolution)\W*", re.IGNORECASE
 )
 _PATH = re.compile(r"[\w.-]+(?:/[\w.-]+)+")
+_RST_HEADING = re.compile(r"^([=*#~^+-]{3,}\n)?(.{0,9}\w.*)\n([=*#~^+-])\3{2,}[ \t]*$", re.MULTILINE)
 _SUMMARY_CHARS = 500
 _MENTIONED_FILES = 10
 
 
 def may_be_record(path: str) -> bool:
     stem, extension = posixpath.splitext(posixpath.basename(path))
-    if extension.lower() not in (".md", ".markdown", ".mdx") or _TEMPLATE.fullmatch(stem):
+    if extension.lower() not in (".md", ".markdown", ".mdx", ".rst", ".adoc") or _TEMPLATE.fullmatch(stem):
         return False
     return bool(_FOLDER.search(path) or _NAMED_ADR.match(stem) or re.match(r"\d{3,4}[_-][^\W\d]", stem))
+
+
+def as_markdown(path: str, text: str) -> str:
+    """A record in reStructuredText or AsciiDoc, with Markdown's headings on the same lines."""
+    if path.lower().endswith(".adoc"):
+        return re.sub(r"(?m)^=+(?= \S)", lambda marks: "#" * len(marks[0]), text)
+    levels: dict[tuple[bool, str], int] = {}
+
+    def heading(found: re.Match[str]) -> str:
+        level = levels.setdefault((bool(found[1]), found[3]), len(levels) + 1)
+        return "\n" * bool(found[1]) + f"{'#' * min(level, 6)} {found[2].strip()}\n"
+
+    return _RST_HEADING.sub(heading, text) if path.lower().endswith(".rst") else text
 
 
 @dataclass(frozen=True)

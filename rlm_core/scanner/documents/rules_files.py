@@ -37,7 +37,8 @@ _RULES_FILE = re.compile(
 _MANUAL_PAGE = re.compile(
     r"(?:^|/)(?:docs?|content|\.claude/(?:agents|commands))/(?:.*/)?(?:agents|claude|gemini)\.md"
 )
-_IMPORT = re.compile(r"^(?:[-*][ \t]+)?@(?:\./)?(\S+)[ \t]*$", re.MULTILINE)
+# An import, and the sentence that Claude Code starts every such file with.
+_NO_RULE = re.compile(r"^(?:(?:[-*][ \t]+)?@\S+[ \t]*|This file provides guidance to .*)$", re.MULTILINE)
 _GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 _EVERY_FILE = {"*", "**", "**/*", "**/**"}
 _SECTION_CHARS = 600
@@ -101,7 +102,7 @@ def _globs(markdown: Markdown, folder: str) -> list[str]:
 def _sections(path: str, markdown: Markdown, globs: list[str]) -> Iterator[DocumentSection]:
     """A long section is cut between its paragraphs or list items, so that a hit shows all that it says."""
     for section in markdown.sections:
-        blocks = [block for block in section.blocks if _IMPORT.sub("", block.text).strip(" \n-*_")]
+        blocks = [block for block in section.blocks if _NO_RULE.sub("", block.text).strip(" \n-*_")]
         title = (
             " > ".join(section.headings[1:][-2:]) or section.heading or markdown.value("description") or path
         )

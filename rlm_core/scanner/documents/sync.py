@@ -1,5 +1,6 @@
 """Brings a project's documents in line with a checkout. Only the files that changed are sent."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -11,13 +12,15 @@ from rlm_core.redaction import redact_source
 from rlm_core.scanner import history
 from rlm_core.scanner.branch_status import BranchStatus
 from rlm_core.scanner.disk import Call
-from rlm_core.scanner.documents.decision_records import may_be_record, read_records
+from rlm_core.scanner.documents.decision_records import as_markdown, may_be_record, read_records
 from rlm_core.scanner.documents.rules_files import is_rules_file, read_rules
 from rlm_core.scanner.tree_diff import TreeDiff, tree_id
 from rlm_core.scanner.walk import Skipped, Walk, read_bytes, source_text
 from rlm_core.text import Json, to_json
 
 _BATCH_FILES = 50
+# What lies there is some test's input, not the team's word.
+_FIXTURES = re.compile(r"(?:^|/)(?:_*fixtures_*|test[_-]?data|(?:integration|e2e)-tests)/", re.IGNORECASE)
 
 
 def sync_documents(call: Call, project_id: str, diff: TreeDiff, branch: BranchStatus, options: Json) -> Json:
@@ -71,10 +74,10 @@ def read_documents(diff: TreeDiff) -> list[DocumentFile]:
     records: dict[str, markdown.Markdown] = {}
     rules: dict[str, markdown.Markdown] = {}
     for path in diff.hashes:
-        if (is_rule := is_rules_file(path)) or may_be_record(path):
+        if ((is_rule := is_rules_file(path)) or may_be_record(path)) and not _FIXTURES.search(path):
             with suppress(Skipped):
                 text = redact_source(source_text(path, read_bytes(diff.found.files[path])))
-                (rules if is_rule else records)[path] = markdown.parse(text)
+                (rules if is_rule else records)[path] = markdown.parse(as_markdown(path, text))
     return [*read_records(records, diff.hashes), *read_rules(rules, diff.checkout.root)]
 
 
