@@ -131,3 +131,26 @@ def test_a_document_names_its_source_and_a_branchs_note_its_branch(tab, teammate
         "href", "https://github.com/example/shop/blob/HEAD/AGENTS.md#L3"
     )
     expect(tab.main.locator("button:not([aria-label^=Copy])")).to_have_count(0)
+
+
+@pytest.mark.slow
+def test_a_note_from_a_branch_is_not_said_to_have_replaced_one_of_the_teams(
+    tab, agent, project, remember, commit, stored
+):
+    commit("Start", {"refunds.py": REFUNDS.format(7)})
+    older = remember("Refunds take a week", "The bank pays refunds slowly.")
+    subprocess.run(["git", "switch", "-qc", "faster-refunds"], cwd=commit.folder, check=True)
+    commit("Refund sooner", {"refunds.py": REFUNDS.format(3)})
+    text = {
+        "title": "Refunds take a day",
+        "summary": "The bank pays refunds quickly.",
+        "files": ["refunds.py"],
+    }
+    agent("remember_fact", workspace_path=str(commit.folder), **text)
+
+    tab.open(f"{project}/memories/{older}")
+    tab.shows("A newer note may replace this")
+    tab.main.locator(".notice").get_by_role("link", name="Review").click()
+    tab.button("Replace the older").click()
+    tab.says("when that branch is merged")
+    assert stored(older)["status"] == "active"

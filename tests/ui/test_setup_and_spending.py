@@ -1,10 +1,11 @@
 import os
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from rlm_core.completion.litellm import load_litellm
-from rlm_core.setup.clients import CLIENTS
+from rlm_core.setup.clients import clients
 from tests.support.model_server import UNKNOWN_MODEL, Fail, model_server
 from tests.ui.tab import in_one_browser
 
@@ -51,7 +52,7 @@ def test_setup_tries_the_model_and_kernel_and_spending_says_what_that_cost(repli
     tab.shows("no known price")
 
 
-def test_a_new_teammate_copies_each_step_with_their_token_in_it(new_tab, teammate):
+def test_a_new_teammate_is_connected_by_copying_each_step(new_tab, teammate, cli, tmp_path):
     def copied(what):
         tab.button(f"Copy {what}").click()
         return tab.page.evaluate("navigator.clipboard.readText()")
@@ -61,21 +62,30 @@ def test_a_new_teammate_copies_each_step_with_their_token_in_it(new_tab, teammat
     tab.open("setup")
     tab.sign_in(token)
     tab.shows("uv tool install")
-    assert copied("the settings") == f"export RLM_URL={tab.url.rstrip('/')} RLM_TOKEN={token}"
+    _, *settings = copied("the settings").split()
     assert copied("the header") == f"Authorization: Bearer {token}"
     assert token not in tab.page.content()
 
     offered = tab.field("Your agent").locator("option").evaluate_all("(all) => all.map((one) => one.value)")
-    assert offered == list(CLIENTS)
+    assert offered == list(clients())
     tab.field("Your agent").select_option("Cursor")
-    tab.shows("rlm connect cursor --install")
+    tab.shows("rlm connect cursor")
+
+    os.environ.update(
+        (setting.split("=") for setting in settings), HOME=str(tmp_path), RLM_HOME=str(tmp_path / "theirs")
+    )
+    Path("refunds.py").write_text("DAYS = 7\n")
+    for command in tab.main.locator(".steps .command").all_inner_texts()[2:]:
+        cli(*command.split()[1:])
+    assert tab.url.rstrip("/") in (tmp_path / ".cursor/mcp.json").read_text()
+    assert teammate("rlm_list_projects")["projects"][0]["file_count"] == 1
 
 
 def test_a_search_says_when_it_goes_only_by_words(missing_embedding_model, tab, project, remember):
     remember("Refunds take a week")
     for address, text in {
         f"{project}/memories?q=refunds": "search goes only by words",
-        "search?q=refunds": "by words only",
+        "search?q=refunds": "search goes only by words",
         "setup": "Failed Only by words",
     }.items():
         tab.open(address)

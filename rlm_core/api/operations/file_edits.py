@@ -136,7 +136,7 @@ def edit_file(app: App, caller: Caller, args: EditFile) -> Json:
     if new_path != args.path and not args.merge and (other := load_live(view, [new_path]).get(new_path)):
         return {"in_the_way": other.model_dump(include=shown)}
     redactor = Redactor()
-    text = redactor.within(args.model_dump(include=set(TEXT_FIELDS)))
+    text = redactor.within(args.model_dump(include=shown - {"path"}))
     entry = edits.correct(view, caller.member, args.path, new_path, text)
     return {"file": entry.model_dump(include=shown), **formats.redactions(redactor.kinds)}
 

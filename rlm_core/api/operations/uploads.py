@@ -41,7 +41,7 @@ class Join(Arguments):
 def join_upload_parts(app: App, caller: Caller, args: Join) -> Json:
     """Store the parts as one text, and get its handle. For a large one, a job_id will give it."""
     project_id = args.project_name and app.projects.open(caller, Locator.of_name(args.project_name)).id
-    upload = args.model_dump(exclude={"project_name"}) | {"project_id": project_id}
+    upload: Json = args.model_dump(exclude={"project_name"}) | {"project_id": project_id}
     if args.parts <= _JOINED_AT_ONCE:
         return app.upload_parts.join(caller, **upload).shown()
     title = f"Store {args.name or 'a text'}"

@@ -3,10 +3,13 @@ import { h, patch } from "./dom.js";
 import { clearFieldError, differing, showBesideField, valuesOf } from "./fields.js";
 import { button, isBusy, notice, whileBusy } from "./widgets.js";
 
+const TOO_LATE = "This has been sent, so it can't be cancelled. Wait a moment.";
+
 /**
  * Resolves to what `submit(values, form)` gave (or true) once it has succeeded, or to false if cancelled.
  * If it throws, the dialog stays as typed and shows the error's message, and its `details` if it has any.
- * With `abort`, Cancel can interrupt `submit`. With `keepOpen`, a message, only the buttons close it.
+ * Cancel calls `abort` while `submit` is at work, which says whether it will stop.
+ * With `keepOpen`, a message, only the buttons close it.
  */
 export function openDialog({ title, body, verb, submit, cancel = "Cancel", abort, keepOpen, danger, wide }) {
   let result = false;
@@ -25,10 +28,7 @@ export function openDialog({ title, body, verb, submit, cancel = "Cancel", abort
   const warnOfLeaving = (event) => reasonToStay() && event.preventDefault();
 
   function reasonToStay() {
-    if (isBusy(confirm))
-      return abort
-        ? "Choose Cancel to stop it."
-        : "This has been sent, so it can't be cancelled. Wait a moment.";
+    if (isBusy(confirm)) return abort ? "This is still at work." : TOO_LATE;
     const isEdited = differing(untouched, valuesOf(form)).length > 0;
     return keepOpen ?? (isEdited && "You have unsaved changes. Choose Cancel to discard them.");
   }
@@ -40,8 +40,7 @@ export function openDialog({ title, body, verb, submit, cancel = "Cancel", abort
 
   function onCancel() {
     if (!isBusy(confirm)) dialog.close();
-    else if (!abort) complain("warn", reasonToStay());
-    else abort();
+    else if (!abort?.()) complain("warn", TOO_LATE);
   }
 
   function onsubmit(event) {

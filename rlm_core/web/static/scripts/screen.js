@@ -1,5 +1,5 @@
 // Loads the open page, draws it, and keeps it current. A page is an object with:
-//   title(data, route), load(route, earlierData) and render(data, route);
+//   title(data, route), load(route, dataBeforeRefresh, dataBeforeFiltering) and render(data, route);
 //   watches: within a project, the collections whose changes make it load again;
 //   refreshMs(data): elsewhere, how soon to load again, or null for never.
 import { address } from "./address.js";
@@ -57,21 +57,26 @@ export async function changed(message, undo) {
   const step = undo && { message, undo };
   if (step) visit.undoable.push(step);
   if (step) draw();
-  if (message) toast(message, { action: step && undoButton(step, ".small") });
+  if (message) toast(message, { action: step && undoButton(step) });
 }
 
 export const openProject = () => visit.project;
 
 /** The last change made on this page that can still be taken back. */
-export const lastUndoable = () => visit.undoable.findLast((step) => !step.isUndone);
+export const lastUndoable = () => visit.undoable.findLast((step) => !step.isSpent);
 
-export function undoButton(step, kind, attributes) {
+export function undoButton(step) {
   async function takeBack() {
-    await step.undo();
-    step.isUndone = true;
+    await step.undo().catch((error) => {
+      // One that can never work must not stand before the earlier ones.
+      if (!["unavailable", "unauthenticated"].includes(error.code)) step.isSpent = true;
+      draw();
+      throw error;
+    });
+    step.isSpent = true;
     await changed("Undone.");
   }
-  return button("Undo", takeBack, kind, attributes);
+  return button("Undo", takeBack, ".small", { "aria-keyshortcuts": "u" });
 }
 
 export async function signInAgain(refusal) {
@@ -107,10 +112,10 @@ function delay({ page, route, data, error }) {
   return route.project ? REFRESH_MS : page.refreshMs?.(data);
 }
 
-async function fetchFor({ page, route, project, data }, force) {
+async function fetchFor({ page, route, project, data, fallback }, force) {
   session.server ??= await call("describe_server");
   if (!route.project) return { data: await page.load(route, data) };
-  if (project && !data) return { data: await page.load(route) };
+  if (project && !data) return { data: await page.load(route, undefined, fallback) };
   // The log's place is read first, so a change made during the load is noticed next time.
   const named = { project_name: route.project };
   const { seq, changed: collections } = await call("get_changes", { ...named, after: project?.seq });

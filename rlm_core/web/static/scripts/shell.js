@@ -70,11 +70,7 @@ function closeAfterChoice({ target }) {
 function footer({ model, caller }) {
   return h(
     ".account",
-    h(
-      "a.model",
-      { href: "#/setup", title: model ?? "No model is set" },
-      h("span", model ?? "No model for deep queries"),
-    ),
+    h("a.model", { href: "#/setup", title: model }, h("span", model ? `Model: ${model}` : "No model is set")),
     h(".member", h("div", h("strong", caller.member), h("span", label(caller.role))), themeSwitch()),
     session.token && button("Sign out", signOut, ".small"),
   );

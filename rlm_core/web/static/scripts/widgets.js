@@ -8,7 +8,7 @@ const TOAST_MS = 5000;
 const TONES = {
   good: ["done", "active", "working", "ready"],
   busy: ["open", "running", "queued", "downloading"],
-  warn: ["stale", "blocked", "partial"],
+  warn: ["stale", "maybe_replaced", "blocked", "partial"],
   bad: ["failed"],
   violet: ["personal"],
 };

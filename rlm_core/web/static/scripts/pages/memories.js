@@ -33,7 +33,7 @@ const FOLDED = ["task", "since", "until", "stale"];
 export const memoriesPage = {
   title: () => "Memories",
   watches: ["memories"],
-  async load({ project, params }) {
+  async load({ project, params }, _, unfiltered) {
     const { q, kind, type, status, author, task, since, until, stale } = params;
     const named = { project_id: project };
     const [query, file] = [q?.trim(), params.file?.trim()];
@@ -41,7 +41,7 @@ export const memoriesPage = {
     const whose = kind === "personal" ? { visibility: kind } : { kind };
     const [page, choices, meaning] = await Promise.all([
       call("list_memories", { ...named, ...filters, ...whose, ...pageArguments(params) }),
-      call("list_filter_choices", named),
+      unfiltered?.choices ?? call("list_filter_choices", named),
       query && call("search_status", named),
     ]);
     return { ...page, choices, meaning };

@@ -1,7 +1,7 @@
 import { currentAddress, memoryAddress, projectAddress, refine } from "../address.js";
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { inline, number, prose, time } from "../format.js";
+import { inline, named, number, prose, time } from "../format.js";
 import { fileChanges, sourceLink } from "../parts/file-changes.js";
 import {
   askToArchive,
@@ -71,7 +71,9 @@ function notices(project, memory, mayWrite) {
       offer("Restore", () => restore(memory)),
     );
   }
-  const where = project ? "" : ", in every project";
+  const where = project
+    ? "."
+    : `, in every project. To share it, run \`rlm edit ${memory.id} --share\` in one's folder.`;
   return [
     memory.stale &&
       notice(
@@ -79,10 +81,20 @@ function notices(project, memory, mayWrite) {
         "This may be out of date: its code has changed since.",
         offer("Still true", () => confirmStillTrue(memory)),
       ),
+    memory.maybe_replaced_by?.map((newer) =>
+      notice(
+        "warn",
+        `A newer note may replace this: ${named(newer.title)}.`,
+        link("Read it", newer.id),
+        project &&
+          !memory.visibility &&
+          h("a.button.small", { href: projectAddress(project, "review", { only: "pairs" }) }, "Review"),
+      ),
+    ),
     memory.visibility &&
       notice(
         "violet",
-        `Only you and your agents see this${where}.`,
+        `Only you and your agents see this${where}`,
         project && offer("Share with the team", () => share(memory, project)),
       ),
     memory.branch &&

@@ -26,7 +26,10 @@ export const queryPage = {
     backLink("#/queries", "Queries"),
     header(job),
     job.error && notice("bad", job.error),
-    job.status === "partial" && notice("warn", "It ended early, so this is the best answer that it had."),
+    job.status === "partial" &&
+      (result.needs_answers
+        ? notice("busy", "Its code asked questions, and paused for the calling agent to answer them.")
+        : notice("warn", "It ended early, so this is the best answer that it had.")),
     question &&
       question !== job.title &&
       section("The whole question", null, h(".card.answer", prose(question))),
@@ -44,7 +47,7 @@ function header(job) {
     "header.heading",
     h(
       "div",
-      h("h1.title", { dir: "auto" }, job.title),
+      h("h1.title.clamped", { dir: "auto" }, job.title),
       meta(
         h("span", { role: "status" }, badge(job.status)),
         label(job.kind),

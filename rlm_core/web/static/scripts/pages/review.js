@@ -57,14 +57,7 @@ const keys = () => h("p.hint.keys", h("kbd", "j"), " and ", h("kbd", "k"), " mov
 
 function undoBar() {
   const step = lastUndoable();
-  return (
-    step &&
-    h(
-      ".last-step",
-      h("span.gist", inline(step.message)),
-      undoButton(step, ".small", { "aria-keyshortcuts": "u" }),
-    )
-  );
+  return step && h(".last-step", h("span.gist", inline(step.message)), undoButton(step));
 }
 
 const action = (text, key, run) => button(text, run, ".small", { "aria-keyshortcuts": key });
@@ -111,9 +104,13 @@ function pairItem(project, { older, newer, verdict }) {
 
 /** Whole, so that nothing is dropped unseen. In a pair, the words that the other lacks are marked. */
 function note(project, memory, age) {
+  const runs = (name) => memory[`${name}_runs`] ?? [];
   const marked = (name) =>
-    memory[`${name}_runs`]?.map(([text, differs]) => (differs ? h("mark", text) : text));
-  const paragraph = (name) => h("p.prose", { dir: "auto" }, marked(name));
+    runs(name).some(([, differs]) => differs) &&
+    runs(name).map(([text, differs]) =>
+      differs ? [h("mark", text.trimEnd()), text.slice(text.trimEnd().length)] : text,
+    );
+  const paragraph = (name) => marked(name) && h("p.prose", { dir: "auto" }, marked(name));
   const href = memoryAddress(project, memory.id);
   return h(
     "article.note",
@@ -121,11 +118,11 @@ function note(project, memory, age) {
     age && h("p.hint", age),
     h(
       ".row-title",
-      h("h3", { dir: "auto" }, h("a", { href }, marked("title") ?? inline(memory.title))),
+      h("h3", { dir: "auto" }, h("a", { href }, marked("title") || inline(memory.title))),
       badges(memory),
     ),
-    age ? paragraph("summary") : prose(memory.summary),
-    memory.content.trim() && h(".note-details", age ? paragraph("content") : withCodeBlocks(memory.content)),
+    paragraph("summary") || prose(memory.summary),
+    memory.content.trim() && h(".note-details", paragraph("content") || withCodeBlocks(memory.content)),
     memory.content_is_cut &&
       h("p.caution", "Its details go on. ", h("a", { href }, "Read the rest"), " first."),
     meta(

@@ -1,6 +1,7 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { filterBar, searchBox } from "../filters.js";
+import { meaningNotice } from "../parts/meaning.js";
 import { memoryRow, rows } from "../parts/memory-row.js";
 import { empty, heading, notice } from "../widgets.js";
 
@@ -8,13 +9,19 @@ const HITS = 30;
 
 export const searchPage = {
   title: () => "Search",
-  load: ({ params: { q } }) =>
-    q?.trim() ? call("search_memory_light", { query: q, scope: "global", limit: HITS }) : {},
-  render: ({ results, skipped_projects: skipped, message }, { params }) => [
+  async load({ params: { q } }) {
+    if (!q?.trim()) return {};
+    const [found, { embeddings }] = await Promise.all([
+      call("search_memory_light", { query: q, scope: "global", limit: HITS }),
+      call("describe_server", { embeddings: true }),
+    ]);
+    return { ...found, embeddings };
+  },
+  render: ({ results, skipped_projects: skipped, embeddings }, { params }) => [
     heading("Search", "The best matches from every project, as an agent would get them."),
     filterBar(searchBox(params, "Search all memories")),
     skipped && notice("warn", `These projects weren't searched in time: ${skipped.join(", ")}.`),
-    message && notice("plain", message),
+    meaningNotice(embeddings),
     hits(results),
   ],
 };

@@ -56,6 +56,8 @@ export const spendingPage = {
   },
 };
 
+const isSchedule = (day) => day.member === "rlm";
+
 function sum(rows, names = FIGURES) {
   return Object.fromEntries(
     names.map((name) => [name, rows.reduce((total, row) => total + (row?.[name] ?? 0), 0)]),
@@ -74,7 +76,7 @@ function totals(all, days) {
     figure("Cost", cost(all)),
     figure("Tokens", compact(all.tokens)),
     figure("Model calls", number(all.calls)),
-    figure("Members", number(new Set(days.map((day) => day.member)).size)),
+    figure("Members", number(new Set(days.filter((day) => !isSchedule(day)).map((day) => day.member)).size)),
   );
 }
 
@@ -134,7 +136,6 @@ function dayColumns({ daily_tokens: tokens, daily_cost_usd: most }) {
       `${Math.round(share * 100)}%`,
     );
   }
-  const isSchedule = (day) => day.member === "rlm";
   return [
     { name: "Member", cell: (day) => h("span.main", isSchedule(day) ? "The server's schedule" : day.member) },
     { name: "Day", cell: (day) => h("span.unbroken", day.day) },

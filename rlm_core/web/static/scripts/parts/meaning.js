@@ -1,4 +1,4 @@
-// Whether search goes by meaning, or for now only by words. It takes the result of search_status.
+// Whether search goes by meaning, or for now only by words.
 import { number } from "../format.js";
 import { notice } from "../widgets.js";
 

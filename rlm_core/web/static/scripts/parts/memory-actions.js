@@ -7,6 +7,7 @@ import { field, select } from "../fields.js";
 import { named } from "../format.js";
 import { changed } from "../screen.js";
 import { toast } from "../widgets.js";
+import { link } from "./links.js";
 import { memoryPicker, picked } from "./memory-picker.js";
 
 /** How each relation reads from the memory that it starts at, and from the other. */
@@ -71,6 +72,13 @@ export async function share(memory, project) {
 
 export async function confirmStillTrue({ id, version, title }) {
   const reply = await update({ id, version });
+  const { stale, branch } = (await call("get_memory_detail", { id })).memory;
+  if (stale) {
+    await changed();
+    throw new Error(
+      `It is still marked. Confirm it with \`rlm edit ${id}\` in a checkout of ${branch ?? "the default branch"}.`,
+    );
+  }
   if (reply.version === version) return changed("It was no longer marked, so nothing was changed.");
   await changed(`Confirmed ${named(title)}.`, () => call("undo_edit", { id, version: reply.version }));
 }
@@ -94,22 +102,14 @@ async function update(args) {
   }
 }
 
-/** Resolves to the way to take the link away again. */
-export async function link(from, relation, to) {
-  const ends = { from_id: from.id, to_id: to.id, relation };
-  await call("link_memories", ends);
-  return () => call("link_memories", { ...ends, remove: true });
-}
-
 export async function supersede(kept, dropped) {
-  await changed(
-    `Kept ${named(kept.title)}. The other is superseded.`,
-    await link(kept, "supersedes", dropped),
-  );
+  const { undo, delay } = await link(kept, "supersedes", dropped);
+  await changed(delay ?? `Kept ${named(kept.title)}. The other is superseded.`, undo);
 }
 
 export async function keepBoth(newer, older) {
-  await changed("Kept both, and linked them as related.", await link(newer, "related_to", older));
+  const { undo } = await link(newer, "related_to", older);
+  await changed("Kept both, and linked them as related.", undo);
 }
 
 export async function replaceWithExisting(memory) {
@@ -119,14 +119,14 @@ export async function replaceWithExisting(memory) {
     h("p.hint", "Agents will find that one instead. This one stays readable, as superseded."),
   ];
   const submit = (values) => link(picked(values), "supersedes", memory);
-  const undo = await openDialog({
+  const made = await openDialog({
     title: "Replace with another memory",
     body,
     verb: "Replace",
     submit,
     wide: true,
   });
-  if (undo) await changed("Replaced.", undo);
+  if (made) await changed(made.delay ?? "Replaced.", made.undo);
 }
 
 export async function addLink(memory) {
@@ -135,13 +135,17 @@ export async function addLink(memory) {
     field("This memory", select("relation", relations)),
     memoryPicker(memory, "The other memory"),
   ];
-  const submit = async (values) => ({ ...values, undo: await link(memory, values.relation, picked(values)) });
+  const submit = async (values) => ({ ...values, ...(await link(memory, values.relation, picked(values))) });
   const made = await openDialog({ title: "Link to another memory", body, verb: "Link", submit, wide: true });
   if (!made) return;
-  const { relation, other, undo } = made;
+  const { relation, other, undo, delay } = made;
   if (memory.links.some((old) => old.id === other && old.relation === relation && old.direction === "out"))
     await changed("They were already linked in that way.");
-  else await changed(relation === "supersedes" ? "Linked. The other is now superseded." : "Linked.", undo);
+  else
+    await changed(
+      delay ?? (relation === "supersedes" ? "Linked. The other is now superseded." : "Linked."),
+      undo,
+    );
 }
 
 export async function removeLink(memory, { id, relation, direction, title }) {

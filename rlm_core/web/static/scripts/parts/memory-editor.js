@@ -7,6 +7,7 @@ import { differing, field, input, select, textarea } from "../fields.js";
 import { label, lines, named } from "../format.js";
 import { changed } from "../screen.js";
 import { codeBlock, facts, toast } from "../widgets.js";
+import { link } from "./links.js";
 import { ATOMIC_TYPES } from "./memory-row.js";
 
 const LABELS = {
@@ -151,7 +152,6 @@ export async function mergeMemories(newerId, olderId) {
     ),
     memoryFields({ ...kept, summary: both("summary", "\n\n"), content: both("content", "\n\n"), files }),
   ];
-  const ends = { from_id: newerId, to_id: olderId, relation: "supersedes" };
   let edited = newer;
   async function submit(typed) {
     const names = differing(kept, typed);
@@ -161,17 +161,18 @@ export async function mergeMemories(newerId, olderId) {
         version: edited.version,
         ...asChanges(typed, names),
       });
-    await call("link_memories", ends).catch((error) => {
+    return link(newer, "supersedes", older).catch((error) => {
       error.message = `The text is saved, but the older memory is still active. ${error.message}`;
       throw error;
     });
   }
-  if (!(await openDialog({ title: "Merge two memories", body, verb: "Merge", submit, wide: true }))) return;
+  const linked = await openDialog({ title: "Merge two memories", body, verb: "Merge", submit, wide: true });
+  if (!linked) return;
   async function undo() {
     if (edited.version > newer.version) await call("undo_edit", { id: newerId, version: edited.version });
-    await call("link_memories", { ...ends, remove: true });
+    await linked.undo();
   }
-  await changed(savedMessage(edited, "Merged"), undo);
+  await changed(`${savedMessage(edited, "Merged")} ${linked.delay ?? ""}`.trim(), undo);
 }
 
 export async function editMemory(id) {
@@ -195,7 +196,10 @@ export async function editMemory(id) {
     }
   }
 
-  const body = isAtomic ? memoryFields(values, importance) : textFields(values, { rows: 10 });
+  const body = [
+    base.stale && h("p.about", "Saving new text also says that it holds for the code as it is now."),
+    isAtomic ? memoryFields(values, importance) : textFields(values, { rows: 10 }),
+  ];
   const title = isAtomic ? "Edit memory" : base.level === "task" ? "Edit task" : "Edit summary";
   const reply = await openDialog({ title, body, verb: "Save", submit, wide: true });
   if (!reply) return;

@@ -32,6 +32,7 @@ export function badges(memory) {
     memory.visibility && badge(memory.visibility),
     branchBadge(memory.branch),
     memory.stale && badge("stale"),
+    memory.maybe_replaced_by && badge("maybe_replaced"),
     memory.status && memory.status !== "active" && badge(memory.status),
   ];
 }

@@ -21,7 +21,7 @@ export function summaryText(project, { summary, behind }, ...facts) {
 }
 
 /** A task whose parent isn't among them stands at the top, and names that parent. */
-export function taskTree(project, { tasks, parent_titles: titles }) {
+export function taskTree(project, { tasks, parent_titles: titles, branches }) {
   const ids = new Set(tasks.map(({ summary }) => summary.id));
   const byParent = Map.groupBy(tasks, ({ summary: { parent_task_id: id } }) => (ids.has(id) ? id : null));
   const below = (parent) => tree(byParent.get(parent)?.map((task) => node(task, parent)));
@@ -29,13 +29,13 @@ export function taskTree(project, { tasks, parent_titles: titles }) {
     h(
       "li",
       { key: task.summary.id },
-      taskCard(project, task, !shownUnder && titles[task.summary.parent_task_id]),
+      taskCard(project, task, !shownUnder && titles[task.summary.parent_task_id], branches[task.summary.id]),
       below(task.summary.id),
     );
   return below(null);
 }
 
-function taskCard(project, task, parentTitle) {
+function taskCard(project, task, parentTitle, branch) {
   const { summary, digest } = task;
   const parent =
     parentTitle &&
@@ -48,12 +48,12 @@ function taskCard(project, task, parentTitle) {
   const actions = can("writer") && [
     statusButtons(summary, ".small"),
     button("Edit", () => editMemory(summary.id), ".quiet.small"),
-    button("Add a subtask", () => newTask(project, summary), ".quiet.small"),
+    button("Subtask", () => newTask(project, summary), ".quiet.small", { "aria-label": "Add a subtask" }),
     button("Move", () => moveTask(project, summary), ".quiet.small"),
   ];
   return h(
     "article.card.summary",
-    h("header", h("span.eyebrow", "Task"), badge(summary.status), branchBadge(summary.branch)),
+    h("header", h("span.eyebrow", "Task"), badge(summary.status), branchBadge(branch)),
     summaryText(project, task, parent, memories),
     h(".actions", actions),
     digest && digestOf(project, digest),

@@ -32,24 +32,14 @@ export async function uploadText() {
     if (upload?.source !== source) upload = newUpload(source);
     try {
       await sendParts(upload, (...content) => patch(status, content));
-      patch(
-        status,
-        h("progress", { "aria-label": "Storing" }),
-        h("p.hint", "Sent. Checking and storing it…"),
-      );
-      const { key: upload_key, sent: parts } = upload;
-      return await callAndWait("join_upload_parts", {
-        upload_key,
-        parts,
-        name: name.trim() || file?.name,
-        project_name,
-      });
+      patch(status, h("p.hint", "All sent. The server is checking and storing it…"));
+      return await join(upload, { name: name.trim() || file?.name, project_name });
     } finally {
       patch(status);
     }
   }
 
-  const abort = () => (upload.isStopped = true);
+  const abort = () => (upload.isStopped = !upload.isJoining);
   const stored = await openDialog({
     title: "Upload a text",
     body,
@@ -90,6 +80,19 @@ async function sendParts(upload, show) {
     upload.sent += 1;
     if (upload.isStopped)
       throw new ApiError("conflict", "Stopped, and nothing is stored. Choose Upload to go on.");
+  }
+}
+
+async function join(upload, about) {
+  upload.isJoining = true;
+  try {
+    return await callAndWait("join_upload_parts", { upload_key: upload.key, parts: upload.sent, ...about });
+  } catch (error) {
+    // The parts may be gone, as after a reply that was lost.
+    if (error.code === "invalid_input") upload.sent = 0;
+    throw error;
+  } finally {
+    upload.isJoining = false;
   }
 }
 

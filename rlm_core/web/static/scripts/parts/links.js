@@ -1,0 +1,11 @@
+import { call } from "../api.js";
+
+/** Resolves to the way to `undo` it, and to a `delay` message if it doesn't take effect yet. */
+export async function link(from, relation, to) {
+  const ends = { from_id: from.id, to_id: to.id, relation };
+  const { message: waits } = await call("link_memories", ends);
+  return {
+    undo: () => call("link_memories", { ...ends, remove: true }),
+    delay: waits && "The newer is on a branch, so it will replace the older when that branch is merged.",
+  };
+}
