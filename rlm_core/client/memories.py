@@ -33,6 +33,8 @@ def memory_as_text(memory: Json) -> str:
     notes = [
         *(["Personal: only you see it."] if "visibility" in memory else []),
         *([f"Files: {', '.join(memory['files'])}"] if "files" in memory else []),
+        *([f"Anchored at: {', '.join(memory['anchors'])}"] if "anchors" in memory else []),
+        *([f"Written on {memory['branch']}, which hasn't been merged."] if "branch" in memory else []),
         *([f"Stale: {memory['stale']}"] if "stale" in memory else []),
         *map(_link_as_text, memory["links"]),
     ]

@@ -178,6 +178,22 @@ def test_a_scan_that_checks_no_anchors_marks_the_file_until_the_next_one_does(sh
     assert "stale" not in shop.memory(note)
 
 
+def test_a_mark_from_before_anchors_stays_and_a_fresh_note_gains_them(shop, over_http, tree, monkeypatch):
+    tree.publish()
+    shop.index()
+    marked, fresh = over_http.note(SIX_DIGITS, LOGIN), over_http.note("Tax is a fifth", INVOICE)
+    tree.edit(LOGIN, "True", "1")
+    tree.commit("Count lockouts")
+    with monkeypatch.context() as older_release:
+        older_release.setattr("rlm_core.scanner.upload.fetch_notes", lambda *_, **__: [])
+        shop.index()
+
+    shop.index()
+
+    assert shop.memory(marked)["stale"].startswith(f"{LOGIN} has changed")
+    assert shop.memory(fresh)["anchors"] == [f"{INVOICE}#total_with_tax"]
+
+
 def test_a_scan_that_finds_nothing_new_reads_no_note(shop, app, note):
     shop.note("Everything here is tested", "src", "no/such/file.py")
     shop.index()

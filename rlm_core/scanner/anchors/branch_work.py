@@ -13,26 +13,31 @@ from rlm_core.scanner.checkout import LocalCheckout, git
 from rlm_core.text import Json
 
 _REMEMBER_SECONDS = 30
+_FILES_SAMPLED = 30
 # Review changes some lines of a branch, and another branch may add one of them by chance.
 _SHARE_ARRIVED = 0.6
 
 
-def git_state(files: Files, paths: Collection[str], *, whole_branch: bool) -> Json | None:
-    """The `git` of a call that names these files. `whole_branch` goes beyond untouched ones."""
-    checkout = files.checkout
+def head_state(checkout: LocalCheckout) -> Json | None:
+    """A `GitState` without what depends on a call's files. Most of it is remembered briefly."""
     head = checkout.is_git and git(checkout.root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
-    if not head:
-        return None
-    state = _state_at(checkout, head, int(time.monotonic() / _REMEMBER_SECONDS))
-    if not (base := state.get("base")):
-        return state
-    hashes = {path: version.hash for path in paths if (version := files.at(base, path))}
-    patches = []
-    if not state["on_default_branch"]:
-        patches = _patches(files, base, None, paths)
-        if whole_branch and not patches:
-            patches = _patches(files, base, None, _differing(checkout, "--cached", base))
-    return state | {"base_hashes": hashes, "patches": [patch.model_dump() for patch in patches]}
+    return _state_at(checkout, head, int(time.monotonic() / _REMEMBER_SECONDS)) if head else None
+
+
+@lru_cache(maxsize=1024)
+def hash_at(checkout: LocalCheckout, commit: str, path: str) -> str | None:
+    version = Files(checkout).at(commit, path)
+    return version.hash if version else None
+
+
+def branch_patches(files: Files, base: str, paths: Iterable[str], *, or_any: bool) -> list[Patch]:
+    """What the branch has done to these files. With `or_any`, to any others if it left these alone."""
+    patches = _patches(files, base, None, paths)
+    return (
+        patches
+        if patches or not or_any
+        else _patches(files, base, None, _differing(files.checkout, "--cached", base))
+    )
 
 
 @lru_cache(maxsize=32)
@@ -68,7 +73,8 @@ def _differing(checkout: LocalCheckout, *revisions: str) -> list[str]:
 def _patches(files: Files, base: str, tip: str | None, paths: Iterable[str]) -> list[Patch]:
     """From `base` to `tip`, or to the disk."""
     versions = (
-        (path, files.at(base, path), files.at(tip, path) if tip else files.on_disk(path)) for path in paths
+        (path, files.at(base, path), files.at(tip, path) if tip else files.on_disk(path))
+        for path in islice(paths, _FILES_SAMPLED)
     )
     changed = (
         _patch(path, old, new) for path, old, new in versions if (old and old.hash) != (new and new.hash)

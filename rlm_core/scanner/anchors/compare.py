@@ -121,6 +121,8 @@ def _changed_line(anchor: Anchor, topic: Topic, outline: Outline, block: Block) 
             if anchor.digest == digest(statements)
             else line_at(len(new) if len(statements) > len(new) else 0)
         )
+    if not edits:
+        return None
     keys = set(anchor.keys)
     # In a manifest, a key line's neighbours are other packages.
     near = _NEAR_IN_A_FUNCTION if block.is_function else 0 if outline.is_manifest else _NEAR_ELSEWHERE

@@ -12,7 +12,7 @@ from rlm_core.memory.anchors import ANCHORED_FILES, split_symbol
 from rlm_core.memory.model import FileRef
 from rlm_core.projects.aliases import canonical_folder
 from rlm_core.projects.project import file_path
-from rlm_core.scanner.anchors.branch_work import git_state
+from rlm_core.scanner.anchors.branch_work import branch_patches, hash_at, head_state
 from rlm_core.scanner.anchors.compare import first_change
 from rlm_core.scanner.anchors.notes import Note, fetch_notes
 from rlm_core.scanner.anchors.places import Topic, find_anchors
@@ -21,6 +21,8 @@ from rlm_core.scanner.checkout import LocalCheckout
 from rlm_core.scanner.disk import Call
 from rlm_core.text import Json, shorten
 
+_TEXTS = ("title", "summary", "content")
+
 
 def describe_checkout(
     call: Call, checkout: LocalCheckout, workspace: Path | None, args: Arguments, memory: Json | None
@@ -28,13 +30,7 @@ def describe_checkout(
     """The call's `checkout` argument. `memory` is the one that it changes, from get_anchored_note."""
     stored = Note.model_validate(memory) if memory else None
     needs, files = args.needs, Files(checkout)
-    named = [(raw, None) if files.on_disk(raw) else split_symbol(raw) for raw in needs.files or []]
-    if stored and not named:
-        named = [
-            (ref.path, name or None)
-            for ref in stored.files[: limits.MEMORY_FILES]
-            for name in ref.symbols or [""]
-        ]
+    named = _named(files, needs.files or [], stored)
     described = checkout.describe(dict.fromkeys(raw for raw, _ in named), workspace)
     if not needs.detail:
         return described
@@ -43,22 +39,38 @@ def describe_checkout(
         path = described["spellings"].get(raw) or file_path(raw, [canonical_folder(str(checkout.root))])
         if path in described["hashes"] or path in described["missing"]:
             symbols.setdefault(path, []).extend(filter(None, [name]))
-    given = args.model_dump(
-        include={"title", "summary", "content", "supersedes", *Located.model_fields}, exclude_none=True
-    )
-    # A note on files that its branch hasn't touched is true of the default branch too.
-    whole_branch = needs.detail != "branch" and bool(
-        needs.detail == "work" or not symbols or given.get("supersedes")
-    )
-    described["git"] = git_state(files, symbols, whole_branch=whole_branch)
+    given = args.model_dump(include={*_TEXTS, "supersedes", *Located.model_fields}, exclude_none=True)
+    described["git"] = _git_state(files, needs.detail, list(symbols), supersedes="supersedes" in given)
     if needs.detail == "work" and symbols:
         project = {name: given[name] for name in Located.model_fields if name in given}
         located = checkout.locator_arguments() | project if needs.locates_project else project
         return described | _check_work(call, located, files, list(symbols))
     if needs.detail == "note" and symbols:
-        texts = (given.get(name) or getattr(stored, name, "") for name in ("title", "summary", "content"))
-        return described | _anchor_note(files, Topic(*texts), symbols)
+        topic = Topic(*(given.get(name) or getattr(stored, name, "") for name in _TEXTS))
+        return described | _anchor_note(files, topic, symbols)
     return described
+
+
+def _named(files: Files, given: Sequence[str], stored: Note | None) -> list[tuple[str, str | None]]:
+    """Pairs of a path as it was given, and a symbol in it."""
+    if given or not stored:
+        return [(raw, None) if files.on_disk(raw) else split_symbol(raw) for raw in given]
+    refs = stored.files[: limits.MEMORY_FILES]
+    return [(ref.path, name or None) for ref in refs for name in ref.symbols or [""]]
+
+
+def _git_state(files: Files, detail: str, paths: Sequence[str], *, supersedes: bool) -> Json | None:
+    state = head_state(files.checkout)
+    if not (state and (base := state.get("base"))) or detail == "branch":
+        return state
+    if detail == "note":
+        hashes = {path: hash_at(files.checkout, base, path) for path in paths}
+        state = state | {"base_hashes": {path: hash for path, hash in hashes.items() if hash}}
+    if state["on_default_branch"] or not state["branch"]:
+        return state
+    # A plain note on files that its branch hasn't touched is true of the default branch too.
+    patches = branch_patches(files, base, paths, or_any=detail == "work" or supersedes or not paths)
+    return state | {"patches": [patch.model_dump() for patch in patches]}
 
 
 def _anchor_note(files: Files, topic: Topic, symbols: Mapping[str, Sequence[str]]) -> Json:
