@@ -14,11 +14,12 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.memory_data import Language, import_projects
+from benchmarks.memory_data import Language, add_synthetic_vectors, import_projects
 from infra.local.gateway import through_gateway
 from infra.local.runtime import Code, Function
 from infra.local.servers import Request
 from infra.local.services import ministack
+from tests.support.embeddings import model_folder
 from tests.support.http import bearer, rpc
 from tests.support.lambdas import deployed
 from tests.support.loopback import NOWHERE, stay_on_loopback
@@ -46,6 +47,7 @@ def load(cloud, memories):
     notes = list(Language(1).notes(memories))
     with tempfile.TemporaryDirectory() as scratch:
         import_projects(Path(scratch) / "home", {"large": notes, "small": notes[:10]})
+        add_synthetic_vectors(Path(scratch) / "home")
     return notes[0]["title"]
 
 
@@ -59,6 +61,7 @@ def cold_starts(cloud, token, query, rounds):
         "bare handler": (Code("benchmarks.cloud_bare.handler"), {}),
         "rlm-memory, traced": (api.code, traced),
         "rlm-memory, not traced": (api.code, {}),
+        "  by words only": (api.code, {"RLM_EMBEDDINGS": "off"}),
     }
     seconds = {name: [] for name in cases}
     for _ in range(rounds + 1):
@@ -66,7 +69,7 @@ def cold_starts(cloud, token, query, rounds):
             with closing(Function(name, code, api.env | env, 120, api.log)) as function:
                 found = call(function, token, "search_memory_light", project_name="large", query=query)
                 seconds[name].append(cpu_seconds(function))
-            assert code != api.code or found["results"][0]["title"] == query
+            assert code != api.code or (found["results"][0]["title"], found.get("message")) == (query, None)
     # The first round writes bytecode.
     bare = seconds["bare handler"][1:]
     for name, (_, *times) in seconds.items():
@@ -92,7 +95,7 @@ def warm_requests(cloud, token, query):
 
 def main(memories=10_000, rounds=9):
     stay_on_loopback()
-    with ministack() as aws_url, deployed(aws_url) as cloud:
+    with ministack() as aws_url, deployed(aws_url, {"Embeddings": str(model_folder())}) as cloud:
         query, token = load(cloud, memories), cloud.token("benchmark")
         print(f"CPU from a cold start to the first search of {memories:,} memories, median of {rounds}")
         cold_starts(cloud, token, query, rounds)

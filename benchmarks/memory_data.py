@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -39,31 +40,33 @@ def import_projects(home, projects, embeddings="off"):
             for number, memory in enumerate(memories):
                 write("memory", **{"id": f"mem_{name}_{number}", "memory_type": "fact"} | memory)
         write("end", counts={kind: counts[kind] for kind in ("project", "memory")})
-    _rlm(home, "off", "import", str(export))
+    run_rlm(home, "off", "import", str(export))
     if embeddings != "off":
-        _rlm(home, embeddings, "resummarize")
+        run_rlm(home, embeddings, "resummarize")
 
 
-def _rlm(home, embeddings, *arguments):
+def run_rlm(home, embeddings, *arguments):
     env = os.environ | {"RLM_HOME": str(home), "RLM_EMBEDDINGS": embeddings}
     subprocess.run(
         [sys.executable, "-m", "rlm_core.cli", *arguments], env=env, check=True, capture_output=True
     )
 
 
-def add_random_vectors(home):
-    """Embedding 100,000 memories would take many minutes, and a search costs the same whatever they hold."""
-    with closing(App(Settings.from_env(home=home, embeddings=str(model_folder()), queue_url=None))) as app:
+def add_synthetic_vectors(home):
+    """Each is one of 100 real vectors plus noise: embedding 100,000 memories would take twenty minutes."""
+    with closing(App(Settings.from_env(home=home, embeddings=str(model_folder())))) as app:
         embedder, numbers = app.embeddings.fetch(), np.random.default_rng(0)
-        width = embedder.embed(["."]).shape[1]
+        real = embedder.embed([note["summary"] for note in Language(seed=0).notes(100)])
+
+        def store(memories, tx):
+            for memory in memories:
+                vector = numbers.choice(real) + numbers.normal(0, 0.02, real.shape[1])
+                Embedded(memory.id, embedder.model, text_checksum(memory), vector).put(tx)
+
         for project in app.projects.visible_to(SYSTEM):
             view = app.projects.view(project.id)
             for batch in batched([Memory.model_validate(data) for _, data in view.range(MEMORIES)], 99):
-                made = [
-                    Embedded(m.id, embedder.model, text_checksum(m), numbers.normal(size=width))
-                    for m in batch
-                ]
-                view.commit(SYSTEM.member, lambda tx, made=made: [each.put(tx) for each in made])
+                view.commit(SYSTEM.member, partial(store, batch))
             for indexer in (INDEXER, VECTOR_INDEXER):
                 view.save_snapshot(indexer)
 

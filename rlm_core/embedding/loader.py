@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from rlm_core.embedding import model_files
-from rlm_core.embedding.onnx import OnnxEmbedder
+from rlm_core.embedding.onnx import OnnxEmbedder, damaged
 from rlm_core.embedding.port import Embedder, Vectors
 from rlm_core.errors import NotConfigured, RlmError
 from rlm_core.settings import Settings
@@ -79,22 +79,31 @@ class Embeddings:
         if not self._is_on_hub:
             return OnnxEmbedder(model_files.in_folder(self.source))
         if files := model_files.in_cache(self.source):
-            return OnnxEmbedder(files)
+            return self._from_hub(files)
         # After a failure, that says more than that we are trying again.
         if self._status.state != "failed":
-            self._status = Status("downloading", "The embedding model is being downloaded.")
+            self._status = Status(
+                "downloading", "The embedding model is being downloaded. If that lasts, run `rlm doctor`."
+            )
         threading.Thread(target=self._download_quietly, name="rlm-model-download", daemon=True).start()
         return None
 
     def _download(self) -> Embedder:
         if files := model_files.in_cache(self.source):
             with suppress(RlmError):
-                return OnnxEmbedder(files)
-        return OnnxEmbedder(model_files.download(self.source, again=bool(files)))
+                return self._from_hub(files)
+        return self._from_hub(model_files.download(self.source, again=bool(files)))
+
+    def _from_hub(self, files: model_files.ModelFiles) -> Embedder:
+        embedder = OnnxEmbedder(files)
+        # Wrong weights load as well as the right ones.
+        if self.source == model_files.DEFAULT_MODEL and embedder.model != model_files.DEFAULT_FINGERPRINT:
+            raise damaged(files)
+        return embedder
 
     def _download_quietly(self) -> None:
         with suppress(RlmError):
-            self._adopt(self._download)
+            self._adopt(lambda: self._from_hub(model_files.download_detached(self.source)))
 
     def _adopt(self, load: Callable[[], Embedder | None]) -> Embedder | None:
         try:

@@ -1,13 +1,19 @@
 """Where a model's two files are: in a folder, or in the Hugging Face cache."""
 
+import json
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rlm_core.errors import NotConfigured, Unavailable
+from rlm_core.errors import NotConfigured, RlmError, Unavailable, error_from_json
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-# So that every machine of a team makes the same vectors.
-_REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
+# Pinned, so that every machine of a team makes the same vectors.
+_DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+# What `OnnxEmbedder` names its files when they are whole.
+DEFAULT_FINGERPRINT = "onnx:4b41db1a"
 # The first that exists is used.
 _NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
@@ -33,9 +39,22 @@ def in_folder(folder: str) -> ModelFiles:
 
 def in_cache(name: str) -> ModelFiles | None:
     """Reads the disk only."""
+    if name == DEFAULT_MODEL:
+        # The hub's own lookup takes as long to import as the model takes to load.
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        snapshot = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots", _DEFAULT_REVISION)
+        files = ModelFiles(snapshot / _NETWORKS[0], snapshot / _TOKENIZER)
+        return files if all(file.is_file() for file in files) else None
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(name, _TOKENIZER, revision=_REVISIONS.get(name))
+    try:
+        found = try_to_load_from_cache(name, _TOKENIZER)
+    except (ValueError, OSError):
+        raise NotConfigured(
+            f"RLM_EMBEDDINGS is {name!r}, which names no model.",
+            "Give a hub name, the absolute path of a folder, litellm:MODEL, or off.",
+        ) from None
     return _files_in(Path(found).parent) if isinstance(found, str) else None
 
 
@@ -44,8 +63,10 @@ def download(name: str, *, again: bool = False) -> ModelFiles:
     from huggingface_hub.errors import RemoteEntryNotFoundError
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
+    revision = _DEFAULT_REVISION if name == DEFAULT_MODEL else None
+
     def fetch(file: str) -> Path:
-        return Path(hf_hub_download(name, file, revision=_REVISIONS.get(name), force_download=again))
+        return Path(hf_hub_download(name, file, revision=revision, force_download=again))
 
     try:
         with disable_progress_bars():
@@ -64,6 +85,29 @@ def download(name: str, *, again: bool = False) -> ModelFiles:
     raise NotConfigured(f"{name} has no ONNX model.", "Set RLM_EMBEDDINGS to one that has.")
 
 
+def download_detached(name: str) -> ModelFiles:
+    """In a process of its own, which goes on if this one is a short command and ends first."""
+    # -P, because the current folder is someone's repository, and must not be imported from.
+    command = [sys.executable, "-P", "-m", __name__, name]
+    quiet = subprocess.DEVNULL
+    with suppress(OSError, ValueError):
+        done = subprocess.run(
+            command, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, start_new_session=True
+        )
+        if done.stdout:
+            raise error_from_json(json.loads(done.stdout))
+    if files := in_cache(name):
+        return files
+    raise Unavailable(f"The embedding model {name} could not be downloaded.", "Run `rlm doctor`.")
+
+
 def _files_in(folder: Path) -> ModelFiles | None:
     network = next((folder / name for name in _NETWORKS if (folder / name).is_file()), None)
     return ModelFiles(network, folder / _TOKENIZER) if network and (folder / _TOKENIZER).is_file() else None
+
+
+if __name__ == "__main__":
+    try:
+        download(sys.argv[1])
+    except RlmError as failure:
+        print(json.dumps(failure.to_json()))

@@ -32,25 +32,20 @@ class OnnxEmbedder:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
         try:
-            network, vocabulary = files.network.read_bytes(), files.tokenizer.read_bytes()
             # By content, so that a folder and the hub's copy share their vectors.
-            self.model = f"onnx:{zlib.crc32(vocabulary, zlib.crc32(network)):08x}"
-            del network
+            self.model = f"onnx:{_checksum(files):08x}"
             self._session = onnxruntime.InferenceSession(
                 str(files.network), options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
             self._inputs = {each.name for each in self._session.get_inputs()}
-            self._tokenizer = Tokenizer.from_buffer(vocabulary)
+            self._tokenizer = Tokenizer.from_buffer(files.tokenizer.read_bytes())
             self.multilingual = self._tokenizer.get_vocab_size(False) > _MULTILINGUAL_TOKENS
             self._tokenizer.no_padding()
             self._tokenizer.enable_truncation(_MAX_TOKENS)
             self.embed(["."])
         # Both libraries raise a bare Exception.
         except Exception:
-            raise Unavailable(
-                f"The embedding model in {files.tokenizer.parent} is damaged.",
-                "Run `rlm doctor`, or replace its files.",
-            ) from None
+            raise damaged(files) from None
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         # One at a time: a quantised model scales a whole batch together, so a text's vector would vary.
@@ -62,3 +57,19 @@ class OnnxEmbedder:
         tokens = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
         mean: Vectors = tokens.mean(axis=0)
         return mean
+
+
+def _checksum(files: ModelFiles) -> int:
+    checksum = 0
+    for path in files:
+        with path.open("rb") as file:
+            while chunk := file.read(2**18):
+                checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def damaged(files: ModelFiles) -> Unavailable:
+    return Unavailable(
+        f"The embedding model in {files.tokenizer.parent} is damaged.",
+        "Run `rlm doctor`, or replace its files.",
+    )

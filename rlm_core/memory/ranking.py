@@ -25,7 +25,7 @@ _FLOOR, _CLOSE = 0.14, 0.3
 _WORK_MARGIN = 0.15
 FIRST_FEW = 3
 # One with this share of the query's words is close, whatever the model makes of it.
-_MOST_WORDS = 0.5
+_MOST_WORDS = 0.4
 
 _WORDS_WEIGHT = 0.2
 _WORDS_ALONE_WEIGHT = 0.7
@@ -40,6 +40,8 @@ _BRANCH_FACTOR = 0.8
 _OTHER_TIMES_FACTOR = 0.6
 # How many rows get an exact cosine, of those nearest by sign and of those with the best words.
 _SHORTLIST = 300
+# How many of the best bring their neighbours onto it.
+_LIFTING = 20
 
 
 class Meaning(NamedTuple):
@@ -121,6 +123,8 @@ def _shortlist(index: Index, words: Array, meaning: Meaning | None, wanted: Arra
         rows = np.flatnonzero(among & (words > 0))
         if len(rows) > count:
             rows = rows[words[rows] >= np.partition(words[rows], -count)[-count]]
+            _, beside = written_beside(index, rows[np.argpartition(-words[rows], _LIFTING)[:_LIFTING]])
+            lists.append(beside[among[beside]])
         lists.append(rows)
     return np.unique(np.concatenate(lists)) if lists else np.zeros(0, np.int64)
 

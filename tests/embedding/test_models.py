@@ -1,7 +1,11 @@
 """Where the model comes from, and what happens without it."""
 
+import hashlib
 import json
+import os
 import threading
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,10 +13,10 @@ import pytest
 from infra.local.servers import Reply, serving
 from rlm_core.embedding import loader, model_files
 from rlm_core.embedding.loader import Embeddings
-from rlm_core.errors import Unavailable
 from rlm_core.settings import Settings
 from tests.support.embeddings import embedding_server, model_folder
 from tests.support.lambdas import deployed
+from tests.support.loopback import NOWHERE
 
 NOTE, QUESTION = "Amounts are stored in cents", "how do we represent money?"
 
@@ -36,41 +40,73 @@ def test_each_adapter_gives_a_unit_vector_for_each_text(embedder):
     assert embedder.embed([QUESTION])[0] == pytest.approx(vectors[1])
 
 
-def test_nothing_waits_for_the_download_and_nothing_written_meanwhile_is_lost(shop_with, monkeypatch):
-    files, arrived = model_files.in_folder(str(model_folder())), threading.Event()
-    monkeypatch.setattr(model_files, "in_cache", lambda name: None)
-    monkeypatch.setattr(model_files, "download", lambda name, again: arrived.wait() and files)
-    shop = shop_with(None)
-    note = shop.remember(NOTE)
-    assert shop.search("cents") == (
-        [note],
-        "Searched by words only. The embedding model is being downloaded.",
-    )
-    [downloader] = [thread for thread in threading.enumerate() if thread.name == "rlm-model-download"]
-    arrived.set()
-    downloader.join()
-    assert shop.search(QUESTION) == ([note], "")
-
-
-def test_a_hub_that_fails_is_named_and_tried_again_later(shop_with, monkeypatch):
-    def refuse(*arguments, **options):
-        raise ConnectionError
-
-    files = model_files.in_folder(str(model_folder()))
-    monkeypatch.setattr(model_files, "in_cache", lambda name: None)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
-    monkeypatch.setattr(loader, "_RETRY_SECONDS", 0)
-    shop = shop_with(None)
-    with pytest.raises(Unavailable, match="could not be downloaded"):
-        shop.app.embeddings.fetch()
-    note = shop.remember(NOTE)
-    found, message = shop.search("cents")
-    assert (found, "rlm doctor" in message) == ([note], True)
+def wait_for_download():
     for thread in threading.enumerate():
         if thread.name == "rlm-model-download":
             thread.join()
-    monkeypatch.setattr(model_files, "in_cache", lambda name: files)
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    """Call it with the address of a hub."""
+
+    def use(hub):
+        model_folder()
+        os.environ.update(HF_ENDPOINT=hub, HF_HUB_CACHE=str(tmp_path / "cache"), HF_HUB_DISABLE_XET="1")
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", os.environ["HF_HUB_CACHE"])
+
+    return use
+
+
+@contextmanager
+def hub(opened):
+    """Serves the real model's files, once `opened` is set."""
+    folder = model_folder()
+
+    def answer(request):
+        opened.wait()
+        revision, _, name = request.target.partition("/resolve/")[2].partition("/")
+        if not name:
+            return Reply(404)
+        content = (folder / name).read_bytes()
+        etag = hashlib.sha256(content).hexdigest()
+        headers = {"x-repo-commit": revision, "etag": etag, "x-linked-size": str(len(content))}
+        return Reply(200, b"" if request.method == "HEAD" else content, headers)
+
+    with serving(answer) as url:
+        yield url
+
+
+def test_nothing_waits_for_the_download_and_nothing_written_meanwhile_is_lost(shop_with, empty_cache):
+    with hub(opened := threading.Event()) as url:
+        empty_cache(url)
+        shop = shop_with(None)
+        note = shop.remember(NOTE)
+        found, message = shop.search("cents")
+        opened.set()
+        wait_for_download()
+    assert found == [note]
+    assert message.startswith("Searched by words only. The embedding model is being downloaded.")
     assert shop.search(QUESTION) == ([note], "")
+
+
+def test_offline_is_named_and_the_model_is_looked_for_again_later(shop_with, empty_cache, monkeypatch):
+    empty_cache(NOWHERE)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    shop = shop_with(None)
+    note = shop.remember(NOTE)
+    wait_for_download()
+    found, message = shop.search("cents")
+    assert (found, "could not be downloaded" in message) == ([note], True)
+    monkeypatch.setattr(model_files, "in_cache", lambda name: model_files.in_folder(str(model_folder())))
+    monkeypatch.setattr(loader, "time", SimpleNamespace(monotonic=lambda: 10**12))
+    assert shop.search(QUESTION) == ([note], "")
+
+
+def test_a_setting_that_names_nothing_is_explained(shop_with):
+    shop = shop_with("./models/mini")
+    shop.remember(NOTE)
+    assert "the absolute path of a folder" in shop.search("cents")[1]
 
 
 @pytest.mark.parametrize(
@@ -88,13 +124,18 @@ def test_with_a_broken_folder_search_goes_by_words_and_says_so(shop_with, folder
 
 
 def test_the_doctor_downloads_a_damaged_model_again(cli, folder, monkeypatch):
-    (folder / "model_quantized.onnx").write_bytes(b"")
+    with (folder / "model_quantized.onnx").open("r+b") as weights:
+        weights.seek(5_000_000)
+        weights.write(bytes(1000))
     good = model_files.in_folder(str(model_folder()))
     monkeypatch.delenv("RLM_EMBEDDINGS")
     monkeypatch.setenv("RLM_SANDBOX", "off")
     monkeypatch.setattr(model_files, "in_cache", lambda name: model_files.in_folder(str(folder)))
-    monkeypatch.setattr(model_files, "download", lambda name, again: good if again else None)
+    downloads = []
+    monkeypatch.setattr(model_files, "download", lambda name, again: downloads.append(again) or good)
     assert "Search goes by meaning" in cli("doctor").stdout
+    assert downloads == [True]
+    (folder / "model_quantized.onnx").write_bytes(b"")
     monkeypatch.setenv("RLM_EMBEDDINGS", str(folder))
     assert "is damaged" in cli("doctor", exit_code=1).stdout
 
