@@ -2,7 +2,7 @@
 
 python -m benchmarks.task_start notes.jsonl CLONES
 
-CLONES is a folder with a clone of each repository that notes.jsonl names. See docs/ranking.md.
+CLONES is a folder with a clone of each repository that notes.jsonl names. See docs/memory.md.
 """
 
 import asyncio

@@ -1,7 +1,7 @@
 """Pairs of notes in which the newer may replace the older. Likeness finds them, and the caller settles them.
 
-A pair is settled when either note stops being active, or any link joins the two. docs/ranking.md says how
-the numbers here were chosen.
+A pair is settled when either note stops being active, or any link joins the two. The numbers here were
+chosen on the benchmark of stale marks and reversals.
 """
 
 from collections.abc import Sequence
