@@ -13,6 +13,7 @@ from rlm_core.access.caller import SYSTEM
 from rlm_core.collections import COLLECTIONS, INDEXERS
 from rlm_core.embedding.loader import Embeddings
 from rlm_core.errors import RlmError
+from rlm_core.filemap.entry import FILES
 from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.memories import Memories
 from rlm_core.migration import migrate
@@ -161,5 +162,7 @@ class App:
 
     def _save_snapshot(self, project_id: str, collection: str) -> Json:
         view = self.projects.view(project_id)
+        if collection == FILES:
+            self.file_map.save_scan_state(view)
         view.save_snapshot(INDEXERS[collection])
         return {"seq": view.head.seq}

@@ -35,7 +35,7 @@ class Detail(NamedTuple):
     labels: bool
 
 
-_LEAST = Detail(20, 30, 0, 0, 0, False)
+_LEAST = Detail(0, 30, 0, 0, 0, False)
 _BRIEF = Detail(40, 50, 1, 0, 2, False)
 _USUAL = Detail(80, 80, 2, 1, 4, True)
 _FULL = Detail(300, 160, 3, 3, 10, True)
@@ -45,7 +45,9 @@ def _common(hit: Hit, detail: Detail) -> Json:
     entry = hit.entry
     shown: Json = {
         "path": entry.path,
-        "description": shorten(entry.description, detail.description_chars),
+        "description": shorten(entry.description, detail.description_chars)
+        if detail.description_chars
+        else "",
         "relevance_reason": shorten(hit.reason, detail.reason_chars),
         "last_modified": entry.modified_at,
     }
@@ -86,13 +88,13 @@ def fitted(
     """As much about each hit as fits beside the rest of the result. The best hits get the most."""
     rest, tens = len(to_json(beside)) + len(hits), max(asked_for, 10) / 10
     room = min(max(_TEN_HITS_CHARS * tens - rest, _LEAST_TEN_HITS_CHARS * tens), _MOST_CHARS * tens - rest)
-    for detail in (_BRIEF, _LEAST):
-        shown = [show(hit, detail) for hit in hits]
+    for first, others in ((_USUAL, _BRIEF), (_USUAL, _LEAST), (_BRIEF, _LEAST), (_LEAST, _LEAST)):
+        shown = [show(hit, first if place < _FAVOURED_HITS else others) for place, hit in enumerate(hits)]
         sizes = [len(to_json(item)) for item in shown]
         if sum(sizes) <= room:
             break
-    best, others = range(len(hits))[:_FAVOURED_HITS], range(len(hits))[_FAVOURED_HITS:]
-    for places, detail in ((best, _USUAL), (best, _FULL), (others, _USUAL), (others, _FULL)):
+    best, tail = range(len(hits))[:_FAVOURED_HITS], range(len(hits))[_FAVOURED_HITS:]
+    for places, detail in ((best, _FULL), (tail, _BRIEF), (tail, _USUAL), (tail, _FULL)):
         for place in places:
             size = len(to_json(richer := show(hits[place], detail)))
             if sum(sizes) - sizes[place] + size > room:

@@ -6,9 +6,10 @@ from rlm_core import limits
 from rlm_core.batches import batched
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.changelog.view import RequestSnapshot
-from rlm_core.filemap import edits, records, search
+from rlm_core.filemap import edits, records, scan_state, search
 from rlm_core.filemap.entry import FILES, FileEntry
 from rlm_core.filemap.index_fields import INDEXER
+from rlm_core.filemap.protocol import KnownFile
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.memory.model import Memory
 from rlm_core.projects.view import ProjectView
@@ -39,6 +40,17 @@ class FileMap:
         # A rerun finds no traces of a record of work, and still owes the snapshot.
         if edits.erase_traces(view, author, memory.id) or memory.kind == "work":
             view.save_snapshot(INDEXER)
+            scan_state.discard(view)
+
+    def scan_state(self, view: ProjectView, after: str | None) -> tuple[dict[str, KnownFile], str | None]:
+        """A page of what a scanner needs to know, and the `after` of the next one."""
+        page = scan_state.read_page(view, after)
+        if page.needs_saving and after is None:
+            self._request_snapshot(view.id, FILES)
+        return page.files, page.next
+
+    def save_scan_state(self, view: ProjectView) -> None:
+        scan_state.save(view)
 
     def after_writing(self, view: ProjectView, changes: int) -> None:
         if changes >= _BULK_CHANGES:

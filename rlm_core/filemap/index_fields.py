@@ -18,7 +18,7 @@ from rlm_core.text import Json
 TEXT, PATH, DESCRIPTION, COMMITS, WORK = "text", "path", "description", "commits", "work"
 # Fields of symbols as written, and of the ways to end a path.
 NAMES, PLACES = "names", "places"
-# Of product code: its terms with the passages that hold them, and the names that it mentions as written.
+# Of product code: its terms with the passages that hold them, and its words as written.
 PASSAGE, USES = "passage", "uses"
 # Labels.
 TYPE, AREA, EXTENSION = "type", "area", "extension"
@@ -28,7 +28,7 @@ PRODUCT, SYMBOLS, LAST_CHANGE, CHANGES = "product", "symbols", "last_change", "c
 
 class FileIndexer:
     collection = FILES
-    version = 4
+    version = 5
 
     def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         entries = [FileEntry.model_validate(data) for data in records.values() if not data.get("gone")]
@@ -54,17 +54,13 @@ def _document(entry: FileEntry, stored: Json) -> Document:
     exact = {
         NAMES: dict.fromkeys([*members, *(symbol.name for symbol in entry.symbols)], 1),
         PLACES: dict.fromkeys(endings_of(entry.path), 1),
-        USES: dict.fromkeys(filter(_may_be_a_name, body), 1) if is_product else {},
+        USES: {word: 1 for word in body if len(word) > 3} if is_product else {},
     }
     words = _words(entry, body, members)
     flags = dict(zip(body, stored.get("in_passages") or (), strict=False))
     # What the path says holds for every passage.
     everywhere = dict.fromkeys(words[PATH], 2**PASSAGES - 1) if flags else {}
     return Document(entry.path, exact, numbers, labels, words, flags={PASSAGE: flags | everywhere})
-
-
-def _may_be_a_name(word: str) -> bool:
-    return not word.islower() or "_" in word
 
 
 def _words(entry: FileEntry, body: Mapping[str, int], members: list[str]) -> Fields:

@@ -1,20 +1,18 @@
 """Takes scans into the map. Every step can be repeated, so a rerun finishes an interrupted one."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from rlm_core import clock, limits
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.filemap import edits, records
 from rlm_core.filemap.entry import FILES, REVERTED, SCANS, TEXT_FIELDS, Commit, FileEntry, Origin, Symbol
-from rlm_core.filemap.protocol import SCANNER_VERSION, KnownFile, Revision, ScannedFile
+from rlm_core.filemap.protocol import SCANNER_VERSION, Revision, ScannedFile
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.memory.staleness import notice_files
 from rlm_core.projects.view import ProjectView
-from rlm_core.text import Json
 
-_PAGE_ENTRIES = 2000
 _REVERT = re.compile(r'Revert "(.+)"')
 
 
@@ -26,26 +24,24 @@ def note_revision(view: ProjectView, author: str, tree: str, revision: Revision)
     view.commit(author, plan)
 
 
-def known_files(view: ProjectView, after: str | None) -> tuple[dict[str, KnownFile], str | None]:
-    """A page of the map, and the `after` of the next one."""
-    page = {path: _known(data) for path, data in view.range(FILES, after=after, limit=_PAGE_ENTRIES)}
-    return page, next(reversed(page)) if len(page) == _PAGE_ENTRIES else None
+def claim_revision(view: ProjectView, author: str, tree: str, revision: Revision, seen: str | None) -> bool:
+    """Note the commit that a scan is about to send, unless another scan has replaced the one `seen`."""
+
+    def plan(tx: Transaction) -> bool:
+        noted = (tx.get(SCANS, tree) or {}).get("commit")
+        if noted == seen and noted != revision.commit:
+            tx.put(SCANS, tree, revision.model_dump())
+        return noted in (seen, revision.commit)
+
+    return view.commit(author, plan)
 
 
-def _known(data: Json) -> KnownFile:
-    # From the raw record: validating every symbol of every file would be most of an unchanged scan.
-    origin = data.get("origins", {}).get("description", {})
-    return KnownFile(
-        hash=data.get("hash"),
-        scanner=data.get("scanner", 0),
-        last_commit_seconds=data["commits"][0][0] if "commits" in data else 0,
-        tree=data.get("tree", ""),
-        branch_only=data.get("branch_only", False),
-        gone=data.get("gone", False),
-        described=origin.get("writer") == "person" or origin.get("hash", "") == data.get("hash"),
-        component_type=data.get("component_type", ""),
-        feature_area=data.get("feature_area", ""),
-    )
+def changed_since(view: ProjectView, seq: int) -> bool:
+    return any(FILES in entry.changed for entry in view.log.after(seq))
+
+
+class Overtaken(Exception):
+    """A scan of another commit has begun since this one did."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +53,38 @@ class Scan:
     tree: str
     on_default_branch: bool
     scanner: int = SCANNER_VERSION
+    # By tree, the commit that the map must still be at.
+    revisions: Mapping[str, str] = field(default_factory=dict)
 
-    def rename(self, renames: Mapping[str, str]) -> None:
+    def take(
+        self,
+        renames: Mapping[str, str],
+        files: Sequence[ScannedFile],
+        deleted: Sequence[str],
+        skipped: Sequence[str],
+    ) -> int:
+        """One batch. Returns how many memories became stale."""
+        self._require_turn(self.view)
+        self._rename(renames)
+        return self._put(files) + self._prune(deleted, skipped)
+
+    def _require_turn(self, source: ProjectView | Transaction) -> None:
+        noted = source.get_many(SCANS, self.revisions)
+        if any(data["commit"] != self.revisions[tree] for tree, data in noted.items()):
+            raise Overtaken
+
+    def _change_each(self, paths: Iterable[str], change: records.Change) -> None:
+        def in_turn(tx: Transaction, path: str, entry: FileEntry | None) -> FileEntry | None:
+            self._require_turn(tx)
+            return change(tx, path, entry)
+
+        records.change_each(self.view, self.author, paths, in_turn)
+
+    def _rename(self, renames: Mapping[str, str]) -> None:
         if self.on_default_branch and renames:
             edits.move_files(self.view, self.author, renames)
 
-    def put(self, files: Sequence[ScannedFile]) -> int:
-        """Returns how many memories became stale."""
+    def _put(self, files: Sequence[ScannedFile]) -> int:
         scanned = {file.path: file for file in files}
         stale = self._notice({path: file.hash for path, file in scanned.items()})
         words = {
@@ -83,24 +104,24 @@ class Scan:
             after = self._with_scan(before or records.new_entry(tx, path), scanned[path], tx.at)
             return after.replace(words=places[path])
 
-        records.change_each(self.view, self.author, scanned, change)
+        self._change_each(scanned, change)
         return stale
 
-    def prune(self, deleted: Sequence[str], skipped: Sequence[str]) -> int:
+    def _prune(self, deleted: Sequence[str], skipped: Sequence[str]) -> int:
         """`skipped` files still exist, so the memories about them stand."""
         if not self.on_default_branch:
             return 0
         # A file that only a branch has was never here to be deleted.
         unmerged = {path for path, entry in records.load(self.view, deleted).items() if entry.branch_only}
         stale = self._notice(dict.fromkeys(path for path in deleted if path not in unmerged))
-        records.change_each(self.view, self.author, [*deleted, *skipped], _pruned)
+        self._change_each([*deleted, *skipped], _pruned)
         return stale
 
     def _notice(self, hashes: Mapping[str, str | None]) -> int:
         return notice_files(self.view, self.author, hashes, {}) if self.on_default_branch and hashes else 0
 
     def _with_scan(self, entry: FileEntry, file: ScannedFile, now: str) -> FileEntry:
-        return entry.with_text({field: getattr(file, field) for field in TEXT_FIELDS}, Origin()).replace(
+        return entry.with_text({name: getattr(file, name) for name in TEXT_FIELDS}, Origin()).replace(
             gone=False,
             hash=file.hash,
             scanner=self.scanner,

@@ -86,7 +86,8 @@ class Ranking:
     @cached_property
     def _prior(self) -> Array:
         size = np.log1p(self.index.column(fields.SYMBOLS)) / np.log1p(limits.FILE_SYMBOLS)
-        prior: Array = (1 + weights.ACTIVITY * activity(self.index)) * (1 + weights.SIZE * size)
+        prior: Array = 1 + weights.ACTIVITY * activity(self.index)
+        prior *= 1 + weights.SIZE * self.request.brevity * size
         if package := _package_around(self.index, self.folder):
             prior *= np.where([path.startswith(package) for path in self.index.ids], weights.OWN_PACKAGE, 1)
         return np.multiply(prior, self.kind_weight)

@@ -17,14 +17,14 @@ LEADERS = 8
 # The sum is raised by up to this share for a file that has changed often of late.
 ACTIVITY = 0.3
 ACTIVITY_HALF_LIFE_SECONDS = 180 * 86400
-# And by up to this share for one that defines much.
-SIZE = 0.1
+# And by up to this share for one that defines much, which also matters less in a longer request.
+SIZE = 0.25
 # In a monorepo, it is multiplied by this in the package that the agent works in.
 OWN_PACKAGE = 1.4
 
-# Then it is multiplied by the file's kind_weight: 1 for product code, and less for other kinds unless the
-# request's title mentions their kind, or asks for it.
-OTHER_KIND = 0.5
+# Then it is multiplied by a weight for the file's kind: 1 for product code, and less for other kinds
+# unless the request's title mentions their kind, or asks for it.
+OTHER_KIND = 0.4
 MENTIONED_KIND = 0.75
 ASKED_KIND = 1.5
 

@@ -16,26 +16,36 @@ _USUAL_DEFAULTS = ("main", "master", "trunk")
 class BranchStatus(NamedTuple):
     on_default_branch: bool
     is_outdated: bool = False
-    # What `finish_scan` should note, once the map has followed this checkout.
-    mark: Json | None = None
+    # What `claim_scan` should note, if the map is to move to this checkout's commit.
+    claim: Json | None = None
+    # By tree, the commit that the map is then at. The scan stops if another moves it.
+    revisions: Mapping[str, str] = {}
 
 
-def branch_status(diff: TreeDiff, revisions: Mapping[str, Revision], *, force: bool = False) -> BranchStatus:
+def branch_status(
+    diff: TreeDiff, revisions: Mapping[str, Revision], *, force: bool = False, is_default: bool = False
+) -> BranchStatus:
+    """`is_default` is the user's word that HEAD is the default branch's."""
     checkout = diff.checkout
-    if not on_default_branch(checkout):
+    if not (is_default or on_default_branch(checkout)):
         return BranchStatus(on_default_branch=False)
-    if (own := _shared_revision(checkout)) is None:
+    if (own := _shared_revision(checkout, is_pushed=is_default)) is None:
         return BranchStatus(on_default_branch=True)
     # A fork has a remote of its own, but changes the same entries, so it goes by the same commit.
-    trees = diff.own_trees({}) & revisions.keys()
-    noted = [] if force else [revisions[tree] for tree in trees]
+    seen = {tree: revisions[tree].commit for tree in diff.own_trees({}) & revisions.keys()}
+    noted = [] if force else [revisions[tree] for tree in seen]
     if any(_is_behind(checkout, own, mapped) for mapped in noted):
         return BranchStatus(on_default_branch=True, is_outdated=True)
     # A clone can have pulled further than its own remote shows.
     if any(_includes(checkout, mapped.commit, own.commit) for mapped in noted):
-        return BranchStatus(on_default_branch=True)
-    mark = {"tree": min(trees, default=tree_id(checkout)), "revision": own.model_dump()}
-    return BranchStatus(on_default_branch=True, mark=mark)
+        return BranchStatus(on_default_branch=True, revisions=seen)
+    tree = min(seen, default=tree_id(checkout))
+    claim = {"tree": tree, "revision": own.model_dump(), "seen": seen.get(tree)}
+    return BranchStatus(on_default_branch=True, claim=claim, revisions={tree: own.commit})
+
+
+def is_detached(checkout: LocalCheckout) -> bool:
+    return git(checkout.root, "symbolic-ref", "--quiet", "HEAD") is None
 
 
 def on_default_branch(checkout: LocalCheckout) -> bool:
@@ -60,14 +70,16 @@ def default_branches(root: Path) -> tuple[str, ...]:
     return (named,) if named else _USUAL_DEFAULTS
 
 
-def _shared_revision(checkout: LocalCheckout) -> Revision | None:
+def _shared_revision(checkout: LocalCheckout, *, is_pushed: bool = False) -> Revision | None:
     """The newest commit that teammates can have too. Unpushed ones would make every other clone look old."""
     if not checkout.remote_url:
         return None
     root = checkout.root
     # A branch that was pushed without -u has no upstream.
     pushed = ("@{upstream}", *(f"refs/remotes/origin/{branch}" for branch in default_branches(root)))
-    commit = next(filter(None, (git(root, "merge-base", "HEAD", ref) for ref in pushed)), "HEAD")
+    commit = next(
+        filter(None, (git(root, "merge-base", "HEAD", ref) for ref in pushed if not is_pushed)), "HEAD"
+    )
     shown = git(root, "log", "-1", "--no-show-signature", "--format=%H %ct", commit, "--")
     name, _, seconds = (shown or "").partition(" ")
     return Revision(commit=name, seconds=int(seconds)) if seconds.isdecimal() else None

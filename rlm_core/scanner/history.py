@@ -1,13 +1,15 @@
 """What git knows of a checkout's files: the commits that touched them, and their earlier names."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlm_core import limits
+from rlm_core import clock, limits
 from rlm_core.filemap.entry import Commit
 from rlm_core.limits import NAME_CHARS
 from rlm_core.redaction import redact
@@ -16,6 +18,8 @@ from rlm_core.text import shorten
 
 # A commit that touches more says little about any one of its files.
 _SWEEPING_COMMIT_FILES = 30
+_REVERTS = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
+_PATHS_NAMED = 100
 _PLAIN_OUTPUT = ("--name-status", "-z", "--no-ext-diff", "--no-textconv", "--no-color")
 
 
@@ -25,6 +29,10 @@ class History:
     commits: dict[str, list[Commit]] = field(default_factory=lambda: defaultdict(list))
     # Each path whose file was last seen being renamed, with what it is called now.
     renames: dict[str, str] = field(default_factory=dict)
+    # By present path, the time of its last commit, however many files that touched.
+    changed: dict[str, int] = field(default_factory=dict)
+    # There are older commits than those read.
+    is_cut_short: bool = False
     # What the file at each path, as of the change being read, is called now.
     _now: dict[str, str] = field(default_factory=dict)
 
@@ -32,6 +40,8 @@ class History:
         """Called from the newest change to the oldest."""
         touched = [(old, self._now.setdefault(new, new)) for old, new in _changes(changes)]
         for old, now in touched:
+            if commit:
+                self.changed.setdefault(now, commit.seconds)
             if old:
                 # A path that was used again since has a story of its own.
                 if old not in self._now:
@@ -58,18 +68,43 @@ def read_history(checkout: LocalCheckout) -> History:
         f"-{limits.HISTORY_COMMITS}",
         "--no-merges",
         "--no-show-signature",
-        "--format=%x01%ct %p%x02%s",
+        "--format=%x01%H %ct %p%x02%s%x02%b",
     )
-    for record in (git(root, "log", *options, renames, *_PLAIN_OUTPUT) or "").split("\x01")[1:]:
+    records = (git(root, "log", *options, renames, *_PLAIN_OUTPUT) or "").split("\x01")[1:]
+    history.is_cut_short = len(records) >= limits.HISTORY_COMMITS
+    reverted: set[str] = set()
+    for record in records:
         header, _, changes = record.partition("\0")
-        seconds_and_parents, _, subject = header.partition("\x02")
-        seconds, _, parents = seconds_and_parents.partition(" ")
-        if seconds.isdecimal():
+        if found := re.fullmatch(r"(\w+) (\d+) (.*?)\x02(.*?)\x02(.*)", header, re.DOTALL):
+            name, seconds, parents, subject, body = found.groups()
+            commit = Commit(int(seconds), shorten(redact(subject), NAME_CHARS))
+            if name in reverted:
+                commit = commit.as_reverted()
+            else:
+                reverted.update(_REVERTS.findall(body))
             # The oldest commit of a shallow clone seems to add every file.
-            is_real = bool(parents) or not _is_shallow(root)
-            commit = Commit(int(seconds), shorten(redact(subject), NAME_CHARS)) if is_real else None
-            history.note(commit, changes.lstrip("\n"))
+            history.note(commit if parents or not _is_shallow(root) else None, changes.lstrip("\n"))
     return history
+
+
+def change_times(checkout: LocalCheckout, history: History, places: Mapping[str, str]) -> dict[str, int]:
+    """When each of these files last changed, where that is known: by git or, without it, by the disk."""
+    times = dict(history.changed)
+    if not checkout.is_git:
+        for path, place in places.items():
+            with suppress(OSError):
+                times[path] = int(Path(place).stat().st_mtime)
+    elif history.is_cut_short and (old := (places.keys() - times.keys()) & tracked_paths(checkout.root)):
+        named = [f":(literal){path}" for path in old] if len(old) <= _PATHS_NAMED else []
+        options = ("--no-merges", "--no-show-signature", "--no-renames", "--format=%x01%ct", *_PLAIN_OUTPUT)
+        for record in (git(checkout.root, "log", *options, "--", *named, timeout_seconds=20) or "").split(
+            "\x01"
+        ):
+            seconds, _, changes = record.partition("\0")
+            for _, path in _changes(changes.lstrip("\n")) if seconds.isdecimal() else ():
+                times.setdefault(path, int(seconds))
+    now = int(clock.now())
+    return {path: min(max(times[path], 0), now) for path in places if path in times}
 
 
 def _is_shallow(root: Path) -> bool:

@@ -19,6 +19,8 @@ from rlm_core.scanner.upload import ScanUpload
 from rlm_core.scanner.walk import Scope
 from rlm_core.text import Json, shorten
 
+_ROUNDS = 3
+
 
 def _index(call: Call, disk: Disk, args: IndexCodebase, arguments: Json, progress: Progress | None) -> Json:
     if (folder := disk.folder(args.directory_path)) is None:
@@ -41,6 +43,7 @@ class Options:
     describe: bool = False
     rescan: bool = False
     force: bool = False
+    default_branch: bool = False
     # None keeps what the last run chose.
     documents: bool | None = None
 
@@ -57,19 +60,23 @@ def index_folder(
     if not (found := disk.folder(str(folder))):
         raise _not_a_folder(str(folder))
     folder = found.resolve()
-    checkout, mapped = find_root(call, disk, folder, name)
-    scope = Scope(checkout.root, folder, options.include, options.exclude)
-    diff = TreeDiff.of(checkout, scope, mapped.files, options.max_files, progress)
-    if not diff.hashes:
-        return file_formats.nothing_matched(str(folder), options.include, diff.found.skipped_by_reason())
-    project = call("begin_scan", {"project_name": name} | checkout.locator_arguments())
-    branch = branch_status(diff, mapped.revisions, force=options.force)
-    run = ScanUpload(call, project["project_id"], diff, branch, progress or (lambda *_: None))
+    # Each further round follows a scan that wrote while this one was reading the map.
+    for _ in range(_ROUNDS):
+        checkout, mapped = find_root(call, disk, folder, name)
+        scope = Scope(checkout.root, folder, options.include, options.exclude)
+        diff = TreeDiff.of(checkout, scope, mapped.files, options.max_files, progress)
+        if not diff.hashes:
+            return file_formats.nothing_matched(str(folder), options.include, diff.found.skipped_by_reason())
+        project = call("begin_scan", {"project_name": name} | checkout.locator_arguments())
+        branch = branch_status(diff, mapped.revisions, force=options.force, is_default=options.default_branch)
+        run = ScanUpload(call, project["project_id"], diff, branch, progress or (lambda *_: None))
+        if run.claim(mapped.seq):
+            break
     run.send_changes(options.rescan)
     described = run.send_excerpts() if options.describe and mapped.has_model else 0
     kept = {"folder": scope.prefix, "include": [*options.include], "exclude": [*options.exclude]}
     kept_options = kept | {"max_files": options.max_files, "documents": options.documents}
-    documents = sync_documents(call, project["project_id"], diff, branch, kept_options)
+    documents = sync_documents(call, project["project_id"], diff, run.branch, kept_options)
     outcome = run.finish() | ({"documents": documents} if documents else {})
     notes = [*run.notes(project["name"], options.describe and not mapped.has_model), project.get("message")]
     notes.append(describe_documents(documents))

@@ -21,6 +21,8 @@ class StoredMap:
     remotes: list[str] = field(default_factory=list)
     has_model: bool = False
     revisions: dict[str, Revision] = field(default_factory=dict)
+    # How far the project's log went when this was read.
+    seq: int = 0
     files: dict[str, KnownFile] = field(default_factory=dict)
 
     def holds(self, checkout: LocalCheckout) -> bool:
@@ -33,7 +35,9 @@ def fetch_map(call: Call, locator: Json) -> StoredMap:
     if page["project_id"] is None:
         return StoredMap(has_model=page["has_model"])
     revisions = {tree: Revision.model_validate(data) for tree, data in page["revisions"].items()}
-    mapped = StoredMap(page["project_id"], page["folders"], page["remotes"], page["has_model"], revisions)
+    mapped = StoredMap(
+        page["project_id"], page["folders"], page["remotes"], page["has_model"], revisions, page["seq"]
+    )
     while True:
         mapped.files |= {path: KnownFile(*row) for path, row in page["files"].items()}
         if not page["next"]:

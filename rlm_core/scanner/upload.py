@@ -11,7 +11,7 @@ from rlm_core.filemap.protocol import SCAN_FORMAT, SCANNER_VERSION
 from rlm_core.scanner import history
 from rlm_core.scanner.anchors.notes import fetch_notes
 from rlm_core.scanner.anchors.scan import check_notes
-from rlm_core.scanner.branch_status import BranchStatus
+from rlm_core.scanner.branch_status import BranchStatus, is_detached
 from rlm_core.scanner.disk import Call, Progress
 from rlm_core.scanner.extract import excerpt
 from rlm_core.scanner.tree_diff import TreeDiff, tree_id
@@ -22,6 +22,10 @@ _BATCH_BYTES = limits.REQUEST_BYTES * 3 // 4
 _STALE_NOTES_SHOWN = 10
 
 
+class _Overtaken(Exception):
+    """A scan of a newer commit has begun."""
+
+
 class ScanUpload:
     def __init__(
         self, call: Call, project_id: str, diff: TreeDiff, branch: BranchStatus, progress: Progress
@@ -29,8 +33,7 @@ class ScanUpload:
         self._call = call
         self._diff = diff
         self._progress = progress
-        self._branch = branch
-        self._is_default = branch.on_default_branch and not branch.is_outdated
+        self.branch = branch
         self._target = {"project_name": project_id, "format": SCAN_FORMAT}
         self._counts = Counter({"added": 0, "updated": 0, "renamed": 0, "removed": 0})
         self._stale_memories = 0
@@ -42,10 +45,24 @@ class ScanUpload:
             path: (was.component_type, was.feature_area) for path, was in known if was and not was.gone
         }
 
+    @property
+    def _is_default(self) -> bool:
+        return self.branch.on_default_branch and not self.branch.is_outdated
+
+    def claim(self, seq: int) -> bool:
+        """False if the map has changed since its log was at `seq`."""
+        claim = self.branch.claim
+        return not claim or bool(self._call("claim_scan", self._target | claim | {"seq": seq})["is_current"])
+
     def send_changes(self, rescan: bool) -> None:
+        try:
+            if not self.branch.is_outdated:
+                self._send_changes(rescan)
+        except _Overtaken:
+            self.branch = self.branch._replace(is_outdated=True)
+
+    def _send_changes(self, rescan: bool) -> None:
         """Renames first, so that history is at the new path; pruning last, so a broken run loses nothing."""
-        if self._branch.is_outdated:
-            return
         diff = self._diff
         past = history.read_history(diff.checkout)
         absent = diff.absent() if self._is_default else []
@@ -63,6 +80,12 @@ class ScanUpload:
         if self._is_default:
             self._prune("deleted", [path for path in absent if path not in renames], own)
             self._prune("skipped", diff.now_skipped(), own)
+        self._require_turn()
+
+    def _require_turn(self) -> None:
+        """Before notes and documents are sent, whose operations don't check it themselves."""
+        if self.branch.revisions:
+            self._put()
 
     def _check_notes(self, due: list[str], absent: list[str], own: set[str], renames: dict[str, str]) -> None:
         known, project = self._diff.known, {"project_name": self._target["project_name"]}
@@ -70,6 +93,7 @@ class ScanUpload:
         left = (path for path in absent if known[path].scanner or not known[path].gone)
         deleted = {path for path in left if known[path].tree in own and not known[path].branch_only}
         if notes := fetch_notes(self._call, project, [*due, *deleted], due=True):
+            self._require_turn()
             self._stale_notes = check_notes(self._call, project, notes, self._diff, deleted, renames)
             self._stale_memories += len(self._stale_notes)
 
@@ -99,12 +123,16 @@ class ScanUpload:
         found = self._diff.found
         files = [(path, found.files[path]) for path in paths]
         wrappers = wrapper_folders({*self._diff.hashes, *self._diff.known}) if files else ()
+        changed = history.change_times(self._diff.checkout, past, dict(files))
         for scan in scan_files(files, wrappers):
             # The file may have changed since it was hashed.
             if "skipped" in scan:
                 found.skipped[scan["path"]] = scan["skipped"]
             else:
-                yield scan | {"commits": past.commits.get(scan["path"], [])}
+                yield scan | {
+                    "commits": past.commits.get(scan["path"], []),
+                    "changed_seconds": changed.get(scan["path"], 0),
+                }
 
     def _prune(self, how: str, paths: list[str], own: set[str]) -> None:
         known = self._diff.known
@@ -117,8 +145,11 @@ class ScanUpload:
             self._put(**{how: batch})
 
     def _put(self, **batch: object) -> None:
-        about = {"tree": tree_id(self._diff.checkout), "on_default_branch": self._is_default}
-        reply = self._call("put_scan", self._target | about | {"scanner": SCANNER_VERSION} | batch)
+        about: Json = {"tree": tree_id(self._diff.checkout), "on_default_branch": self._is_default}
+        about |= {"scanner": SCANNER_VERSION, "revisions": dict(self.branch.revisions)}
+        reply = self._call("put_scan", self._target | about | batch)
+        if reply.get("overtaken"):
+            raise _Overtaken
         self._stale_memories += reply["stale_memories"]
 
     def send_excerpts(self) -> int:
@@ -136,7 +167,7 @@ class ScanUpload:
 
     def finish(self) -> Json:
         diff = self._diff
-        totals = {"changes": self._counts.total()} | (self._branch.mark or {})
+        totals = {"changes": self._counts.total()}
         unreadable = [path for path, reason in diff.found.skipped.items() if reason == "unreadable"]
         outcome = {
             "memory_id": self._call("finish_scan", self._target | totals)["memory_id"],
@@ -154,7 +185,7 @@ class ScanUpload:
         return outcome
 
     def notes(self, name: str, lacks_model: bool) -> Iterator[str]:
-        if self._branch.is_outdated:
+        if self.branch.is_outdated:
             yield (
                 f"The map of {name!r} is from a newer commit than this checkout, so it was left as it is. "
                 "Pull first, or run `rlm index --force` to take it back."
@@ -163,6 +194,8 @@ class ScanUpload:
         yield f"Indexed {file_formats.files(len(self.labels))} in {name!r}."
         if not self._is_default:
             yield "This is not the default branch, so files were only added."
+            if is_detached(self._diff.checkout):
+                yield "If this commit is the head of that branch, run `rlm index --default-branch`."
         if self._foreign:
             yield f"Kept {self._foreign:,} files that were indexed from another folder or repository."
         if lacks_model:
@@ -176,4 +209,9 @@ def _batches(files: Iterable[Json]) -> Iterator[list[Json]]:
 def _most_bytes(file: Json) -> int:
     """Words need no escapes, so they can be measured without being written out."""
     words = file["words"]
-    return len(to_json(file | {"words": "".join(words)}).encode()) + len('"":1000000,') * len(words)
+    rest = file | {"words": "".join(words), "in_passages": None}
+    return (
+        len(to_json(rest).encode())
+        + len('"":1000000,') * len(words)
+        + len("65535,") * len(file["in_passages"])
+    )

@@ -2,6 +2,11 @@
 
 import pytest
 
+from rlm_core.access.caller import Caller
+from rlm_core.client.local import LocalBackend
+from rlm_core.scanner.disk import Disk
+from rlm_core.scanner.index_run import Options, index_folder
+
 LOGIN, INVOICE, BASKET = "src/auth/login.py", "src/billing/invoice.py", "src/cart/basket.ts"
 
 
@@ -113,3 +118,53 @@ def test_a_partial_clone_downloads_nothing(shop, tree, new_tree):
 
     assert "Pull first" in shop.index(partial.root)["message"]
     assert partial.git("count-objects", "--verbose") == before
+
+
+class Interrupted:
+    """A server at which another scan runs, whole, just before the first call of one operation."""
+
+    def __init__(self, app, operation, other_scan):
+        self._call = LocalBackend(app, Caller("backend-dev")).call
+        self._pending = {operation: other_scan}
+
+    def index(self, clone):
+        return index_folder(self.call, Disk(), clone.root, "shop", Options(), None)
+
+    def call(self, name, arguments):
+        self._pending.pop(name, lambda: None)()
+        return self._call(name, arguments)
+
+
+@pytest.mark.parametrize("operation", ["claim_scan", "put_scan"])
+@pytest.mark.parametrize("ends_last", [0, 1], ids=["older", "newer"])
+def test_overlapping_scans_leave_the_map_at_the_newer_commit(shop, tree, clone, app, operation, ends_last):
+    shop.index()
+    login = (tree.root / LOGIN).read_text()
+    tree.write({LOGIN: "def second(): ...\n", "src/brief.py": "x = 1\n"})
+    tree.commit("Second")
+    clones = [clone("second")]
+    tree.delete("src/brief.py")
+    tree.write({LOGIN: login, "src/gift.py": "voucher = 1\n"})
+    tree.commit("Third")
+    clones.append(clone("third"))
+
+    Interrupted(app, operation, lambda: shop.index(clones[1 - ends_last].root)).index(clones[ends_last])
+
+    assert not any(shop.index(clones[1].root)["changes"].values())
+    assert "Pull first" in shop.index(clones[0].root)["message"]
+
+
+def test_ci_that_fetched_a_commit_by_its_hash_is_told_of_the_flag(shop, tree, new_tree, cli):
+    tree.publish()
+    shop.index()
+    move_on(tree)
+    ci = new_tree("ci")
+    ci.git("init")
+    ci.git("remote", "add", "origin", tree.git("remote", "get-url", "origin").strip())
+    ci.git("fetch", "--depth=1", tree.root.as_uri(), tree.git("rev-parse", "HEAD").strip())
+    ci.git("checkout", "FETCH_HEAD")
+
+    assert "--default-branch" in shop.index(ci.root)["message"]
+    assert BASKET in shop.files()
+    cli("index", ci.root, "--default-branch")
+    assert BASKET not in shop.files()

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from rlm_core.filemap import ingest
+from rlm_core.filemap import scan_state
 
 LOGIN, INVOICE, BASKET = "src/auth/login.py", "src/billing/invoice.py", "src/cart/basket.ts"
 NO_CHANGES = {"added": 0, "updated": 0, "renamed": 0, "removed": 0}
@@ -316,7 +316,7 @@ def test_excludes_add_to_the_usual_ones_which_can_be_taken_back(shop, tree):
 
 
 def test_a_map_of_several_pages_is_compared_whole(indexed, tree, monkeypatch):
-    monkeypatch.setattr(ingest, "_PAGE_ENTRIES", 2)
+    monkeypatch.setattr(scan_state, "_PAGE_ENTRIES", 2)
     tree.delete("tests/test_invoice.py")
 
     assert indexed.index()["changes"] == NO_CHANGES | {"removed": 1}

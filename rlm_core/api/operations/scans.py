@@ -85,7 +85,8 @@ def get_scan_state(app: App, caller: Caller, args: ScanState) -> Json:
     state: Json = {"has_model": bool(app.settings.model)}
     if (view := app.projects.find(caller, args.locator)) is None:
         return state | {"project_id": None, "files": {}, "next": None}
-    files, following = ingest.known_files(view, args.after)
+    state["seq"] = view.head.seq
+    files, following = app.file_map.scan_state(view, args.after)
     if args.after is None:
         state |= {"folders": view.project.folders(caller.member), "remotes": view.project.values("remote")}
         state["revisions"] = dict(view.range(SCANS, limit=limits.PROJECT_ALIASES))
@@ -106,7 +107,25 @@ class _OfScan(Named):
     format: _Format
 
 
+class ClaimScan(_OfScan):
+    tree: Name
+    revision: Revision
+    # The tree's commit and the `seq` that `get_scan_state` gave.
+    seen: Name | None = None
+    seq: Offset
+
+
+@operation("writer")
+def claim_scan(app: App, caller: Caller, args: ClaimScan) -> Json:
+    """Move the map to a scan's commit, which stops scans of others. Unless `is_current`, read it again."""
+    view = app.projects.open(caller, args.locator)
+    claimed = ingest.claim_revision(view, caller.member, args.tree, args.revision, args.seen)
+    return {"is_current": claimed and not ingest.changed_since(view, args.seq)}
+
+
 class PutScan(_OfScan):
+    # By tree, the commit that the map must still be at.
+    revisions: dict[Name, Name] = Field({}, max_length=limits.KEYWORDS)
     scanner: int = Field(ge=1, le=10**6)
     tree: Name
     on_default_branch: bool
@@ -122,9 +141,11 @@ def put_scan(app: App, caller: Caller, args: PutScan) -> Json:
     view = app.projects.open(caller, args.locator)
     for file in args.files:
         _in_the_tree(file.path)
-    scan = ingest.Scan(view, caller.member, args.tree, args.on_default_branch, args.scanner)
-    scan.rename(args.renames)
-    return {"stale_memories": scan.put(args.files) + scan.prune(args.deleted, args.skipped)}
+    scan = ingest.Scan(view, caller.member, args.tree, args.on_default_branch, args.scanner, args.revisions)
+    try:
+        return {"stale_memories": scan.take(args.renames, args.files, args.deleted, args.skipped)}
+    except ingest.Overtaken:
+        return {"stale_memories": 0, "overtaken": True}
 
 
 class DescribeScan(_OfScan):
@@ -145,6 +166,7 @@ def describe_scan(app: App, caller: Caller, args: DescribeScan) -> Json:
 
 class FinishScan(_OfScan):
     changes: Offset
+    # From a scan of format 1, which has no `claim_scan`.
     tree: Name | None = None
     revision: Revision | None = None
 

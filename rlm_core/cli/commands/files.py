@@ -24,6 +24,9 @@ from rlm_core.cli.output import note, print_json, print_table, progress_bar
 )
 @click.option("--rescan", is_flag=True, help="Also read the files that haven't changed.")
 @click.option("--force", is_flag=True, help="Follow this checkout even if the map is from a newer commit.")
+@click.option(
+    "--default-branch", is_flag=True, help="This commit is the default branch's head, as CI may know."
+)
 @json_option
 def index(folder: Path | None, project: str | None, as_json: bool, **given: Any) -> None:
     """Map the files of DIR, or of the current folder. Run it again to catch up with changes.
@@ -107,10 +110,10 @@ def find(text: tuple[str, ...], project: str | None, as_json: bool, **options: A
         print_json(found)
         return
     rows = (
-        (file["path"], " ".join(file.get("symbols", [])), file["relevance_reason"])
+        (file["path"], file.get("lines", ""), " ".join(file.get("symbols", [])), file["relevance_reason"])
         for file in found["relevant_files"]
     )
-    print_table(("File", "Symbols", "Why"), rows, found["ai_analysis"])
+    print_table(("File", "Lines", "Symbols", "Why"), rows, found["ai_analysis"])
     for memory in found["relevant_memories"]:
         stale = f" [stale: {memory['stale']}]" if "stale" in memory else ""
         note(f"See {memory['id']}: {memory['summary']}{stale}")
