@@ -10,6 +10,8 @@ import time
 import pytest
 
 from rlm_core import limits
+from rlm_core.access.caller import SYSTEM, Caller
+from rlm_core.client.local import LocalBackend
 from rlm_core.hooks.dialects import DIALECTS
 from rlm_core.hooks.invocation import Invocation
 from rlm_core.hooks.state import last_error
@@ -203,6 +205,23 @@ def test_the_map_catches_up_as_it_was_last_indexed(cli, tree, new_session, catch
     assert "src/refunds.py" in found
     assert "private/" not in found
     assert "Take a week" not in cli("search", "refunds").stdout
+
+
+@pytest.mark.parametrize(
+    "options", [{"include": ["scratch/**"]}, {"exclude": ["!scratch/"]}, {"folder": "scratch/"}]
+)
+def test_a_teammates_options_never_send_what_git_ignores_here(cli, app, tree, new_session, catch_up, options):
+    tree.write({".gitignore": "scratch/\n"})
+    cli("index")
+    [project] = app.projects.visible_to(SYSTEM)
+    [(tree_id, kept)] = app.projects.view(project.id).range("index_options")
+    changed = {"project_id": project.id, "tree": tree_id, "options": kept | options}
+    LocalBackend(app, Caller("frontend-dev", "writer")).call("put_documents", changed)
+    tree.write({"scratch/salaries.py": "# Salaries\n"})
+    new_session()("start")
+    catch_up()
+    assert last_error() is None
+    assert "salaries.py" not in cli("export").stdout
 
 
 def test_a_team_endpoints_new_note_arrives_after_a_refresh_that_nobody_waits_for(
