@@ -4,8 +4,8 @@ Snapshots, export, merge, deletion and purge all go by this list, so a new colle
 """
 
 from rlm_core.changelog.collection import Collection
-from rlm_core.filemap import index_fields as file_index
 from rlm_core.filemap.entry import FILES, SCANS
+from rlm_core.filemap.file_map import INDEXER as FILE_INDEXER
 from rlm_core.memory import index_fields as memory_index
 from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, is_counted
 from rlm_core.memory.vectors import VECTOR_INDEXER, VECTORS
@@ -21,7 +21,7 @@ COLLECTIONS = (
     # A digest may paraphrase a purged memory, and digests are built on digests.
     Collection(DIGESTS, exported_as="digest", derived=True, purge="all"),
     Collection(VECTORS, VECTOR_INDEXER, derived=True, purge="by_id"),
-    Collection(FILES, file_index.INDEXER, exported_as="file", counts=lambda entry: not entry.get("gone")),
+    Collection(FILES, FILE_INDEXER, exported_as="file", counts=lambda entry: not entry.get("gone")),
     Collection(SCANS),
     Collection(INDEX_OPTIONS),
     Collection(RECEIPTS),

@@ -15,7 +15,7 @@ from rlm_core.memory.model import Memory
 from rlm_core.text import Json, shorten, to_json
 
 if TYPE_CHECKING:
-    from rlm_core.filemap.search import Hit
+    from rlm_core.filemap.file_map import Hit
 
 # A reply of ten hits aims at the first size. Its notes may take it further, but not past the second.
 _TEN_HITS_CHARS, _MOST_CHARS = 3450, 4450

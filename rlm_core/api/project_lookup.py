@@ -9,7 +9,7 @@ from rlm_core.api.arguments import Checkout
 from rlm_core.api.results.memory import Warned, Written
 from rlm_core.api.seen_files import seen_files
 from rlm_core.app import App
-from rlm_core.filemap.nearest_path import unknown_paths
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.anchors import FILE_ANCHORS, split_symbol
 from rlm_core.memory.model import is_glob
 from rlm_core.memory.seen_files import SeenFiles
@@ -105,7 +105,7 @@ class NamedFiles:
             for path, ref in seen.refs.items()
             if (path in self._missing if self.checkout else not ref.hash)
         ]
-        self._unknown = unknown_paths(self._view, doubted)
+        self._unknown = FileMap.unknown_paths(self._view, doubted)
         return seen
 
     def warning(self, unmapped: Collection[str] = ()) -> Warned:

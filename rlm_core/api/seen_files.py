@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rlm_core import clock
 from rlm_core.api.arguments import Checkout, GitState
-from rlm_core.filemap import records
-from rlm_core.filemap.entry import SCANS
-from rlm_core.filemap.protocol import Revision
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.anchors import Change, Origin
 from rlm_core.memory.model import FileRef
 from rlm_core.memory.seen_files import SeenFiles
@@ -17,7 +15,7 @@ from rlm_core.redaction import redact
 def seen_files(
     view: ProjectView, checkout: Checkout | None, paths: Sequence[str], symbols: Mapping[str, list[str]]
 ) -> SeenFiles:
-    entries = records.load_live(view, paths) if paths else {}
+    entries = FileMap.entries(view, paths) if paths else {}
     on_disk, git = (checkout.hashes, checkout.git) if checkout else ({}, None)
     at_base = git.base_hashes if git else {}
     on_default = {path: entry.hash for path, entry in entries.items() if not entry.branch_only}
@@ -65,8 +63,7 @@ def seen_files(
 
 def _newer_commit(view: ProjectView, git: GitState, trees: set[str]) -> Change | None:
     """The commit that the map was scanned at, if the checkout has yet to pull it."""
-    scans = view.get_many(SCANS, trees) if trees else dict(view.range(SCANS, limit=10))
-    revisions = [Revision.model_validate(data) for data in scans.values() if "commit" in data]
+    revisions = [each for tree, each in FileMap.revisions(view).items() if tree in trees or not trees]
     if not revisions or any(each.commit.startswith(tuple(git.ancestors)) for each in revisions):
         return None
     newest = max(revisions, key=lambda revision: revision.seconds)

@@ -9,8 +9,7 @@ from rlm_core.assist.descriptions import describe
 from rlm_core.assist.keywords import add_keywords
 from rlm_core.assist.rerank import Misses, WorkerFunction, ask_model, rerank_payload
 from rlm_core.errors import RlmError
-from rlm_core.filemap.file_map import FileMap
-from rlm_core.filemap.search import Filters, Hit, find
+from rlm_core.filemap.file_map import FileMap, Filters, Hit
 from rlm_core.jobs.budget import BudgetSpent, Limits
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.record import Job
@@ -71,7 +70,7 @@ class Assistant:
         self, caller: Caller, view: ProjectView, request: str, limit: int, filters: Filters
     ) -> tuple[list[Hit], Json | None]:
         """A search's hits with the model's picks first, and what the model said if it answered in time."""
-        hits = find(view, request, max(limit, _RERANKED_HITS), filters).hits
+        hits = self._file_map.find(view, request, max(limit, _RERANKED_HITS), filters).hits
         shown = [
             {
                 "path": entry.path,

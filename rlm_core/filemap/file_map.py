@@ -1,4 +1,4 @@
-"""The file map as the rest of the product sees it."""
+"""The file map as the rest of the product sees it. No other package imports the modules behind it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -6,11 +6,29 @@ from rlm_core import limits
 from rlm_core.batches import batched
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.changelog.view import RequestSnapshot
-from rlm_core.filemap import edits, records, scan_state, search
-from rlm_core.filemap.entry import FILES, FileEntry
-from rlm_core.filemap.index_fields import INDEXER
+from rlm_core.filemap import (
+    edits,
+    ingest,
+    nearest_path,
+    records,
+    request_notes,
+    scan_state,
+    search,
+    word_store,
+    work,
+)
+from rlm_core.filemap.edits import DESCRIPTION_CHARS as DESCRIPTION_CHARS
+from rlm_core.filemap.edits import LABEL_CHARS as LABEL_CHARS
+from rlm_core.filemap.edits import FileChange as FileChange
+from rlm_core.filemap.entry import FILES, BlobRange, FileEntry
+from rlm_core.filemap.index_fields import INDEXER as INDEXER
+from rlm_core.filemap.ingest import Overtaken as Overtaken
+from rlm_core.filemap.ingest import Scan as Scan
 from rlm_core.filemap.protocol import KnownFile
+from rlm_core.filemap.search import Filters as Filters
+from rlm_core.filemap.search import Hit as Hit
 from rlm_core.filemap.word_store import WordStore
+from rlm_core.filemap.work import Work as Work
 from rlm_core.memory.model import Memory
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import BlobStore
@@ -21,20 +39,41 @@ _BULK_CHANGES = 100
 
 
 class FileMap:
+    # Reading. Each of these needs only a project's view.
+    entries = staticmethod(records.load_live)
+    find = staticmethod(search.find)
+    browse = staticmethod(search.browse)
+    top_files = staticmethod(search.main_files)
+    label_counts = staticmethod(search.label_counts)
+    mentions = staticmethod(search.mentions)
+    notes_for = staticmethod(request_notes.notes_for)
+    unknown_paths = staticmethod(nearest_path.unknown_paths)
+    on_default_branch = staticmethod(edits.on_default_branch)
+    words_key = staticmethod(word_store.words_key)
+
+    # What members and models do to it.
+    record_work = staticmethod(work.record)
+    work_keywords = staticmethod(work.derived_keywords)
+    update = staticmethod(edits.update_file)
+    correct = staticmethod(edits.correct)
+    move = staticmethod(edits.move)
+    remove = staticmethod(edits.remove)
+    put_back = staticmethod(edits.put_back)
+    set_model_text = staticmethod(edits.set_model_text)
+
+    # The commits that scans have brought it to.
+    revisions = staticmethod(ingest.revisions)
+    claim_revision = staticmethod(ingest.claim_revision)
+    note_revision = staticmethod(ingest.note_revision)
+    changed_since = staticmethod(ingest.changed_since)
+
     def __init__(self, blobs: BlobStore, request_snapshot: RequestSnapshot) -> None:
         self._words = WordStore(blobs)
         self._request_snapshot = request_snapshot
 
-    def entries(self, view: ProjectView, paths: Iterable[str]) -> dict[str, FileEntry]:
-        """Those that are in the map."""
-        return records.load_live(view, paths)
-
-    def top_files(self, view: ProjectView, limit: int) -> list[FileEntry]:
-        return search.main_files(view, limit)
-
-    def set_model_text(self, view: ProjectView, author: str, texts: Mapping[str, Json]) -> int:
-        """Text fields by path. A person's text stays, and a path that isn't in the map is dropped."""
-        return edits.set_model_text(view, author, texts)
+    @staticmethod
+    def words(view: ProjectView, places: Mapping[str, BlobRange]) -> dict[str, Json]:
+        return WordStore(view.blobs).read(view.id, places)
 
     def erase_memory(self, view: ProjectView, author: str, memory: Memory) -> None:
         # A rerun finds no traces of a record of work, and still owes the snapshot.

@@ -16,6 +16,12 @@ from rlm_core.projects.view import ProjectView
 _REVERT = re.compile(r'Revert "(.+)"')
 
 
+def revisions(view: ProjectView) -> dict[str, Revision]:
+    """By tree."""
+    noted = view.range(SCANS, limit=limits.PROJECT_ALIASES)
+    return {tree: Revision.model_validate(data) for tree, data in noted if "commit" in data}
+
+
 def note_revision(view: ProjectView, author: str, tree: str, revision: Revision) -> None:
     def plan(tx: Transaction) -> None:
         if tx.get(SCANS, tree) != revision.model_dump():

@@ -1,7 +1,7 @@
 """Finding files: by a request, by type and area, or the main ones."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,9 @@ def main_files(view: ProjectView, limit: int) -> list[FileEntry]:
     return list(records.load_live(view, paths).values())
 
 
-def label_counts(view: ProjectView, name: str, filters: Filters) -> dict[str, int]:
+def label_counts(
+    view: ProjectView, name: Literal["type", "area", "extension"], filters: Filters
+) -> dict[str, int]:
     with view.index(INDEXER) as index:
         return index.label_counts(name, filters.passes(index))
 

@@ -30,7 +30,7 @@ class WordStore:
             places[path] = BlobRange(name, len(body), len(member))
             body += member
         if body:
-            self._blobs.put(words_folder(project_id) + name, bytes(body))
+            self._blobs.put(_folder(project_id) + name, bytes(body))
         return places
 
     def read(self, project_id: str, places: Mapping[str, BlobRange]) -> dict[str, Json]:
@@ -41,13 +41,13 @@ class WordStore:
         words: dict[str, Json] = {}
         for name, members in by_blob.items():
             try:
-                words |= self._members(words_folder(project_id) + name, members)
+                words |= self._members(_folder(project_id) + name, members)
             except zlib.error:
                 logger.warning("The words in %s are missing or damaged. Run `rlm index --rescan`.", name)
         return words
 
     def sweep(self, project_id: str, in_use: Collection[str]) -> int:
-        folder, before = words_folder(project_id), clock.now() - _GRACE_SECONDS
+        folder, before = _folder(project_id), clock.now() - _GRACE_SECONDS
         old = [blob.key for blob in self._blobs.list(folder) if blob.modified_at < before]
         unused = [key for key in old if key.removeprefix(folder) not in in_use]
         for key in unused:
@@ -66,5 +66,9 @@ class WordStore:
         }
 
 
-def words_folder(project_id: str) -> str:
+def words_key(project_id: str, place: BlobRange) -> str:
+    return _folder(project_id) + place.blob
+
+
+def _folder(project_id: str) -> str:
     return f"projects/{project_id}/words/"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rlm_core.filemap import search as file_search
 from rlm_core.filemap.entry import FILES, FileEntry
+from rlm_core.filemap.file_map import FileMap, Filters
 from rlm_core.kernels.port import Source
 from rlm_core.memory import search
 from rlm_core.memory.model import DIGESTS, MEMORIES, Memory
@@ -27,7 +27,7 @@ def best_matches(view: ProjectView, question: str) -> Json:
         f"{memory.id}: " + shorten(": ".join(dict.fromkeys([memory.title, memory.summary])), _MATCH_CHARS)
         for memory in search.search(view, question, _MATCHES)
     ]
-    hits = file_search.find(view, question, _MATCHES, file_search.Filters()).hits
+    hits = FileMap.find(view, question, _MATCHES, Filters()).hits
     files = [f"{hit.entry.path}: {shorten(hit.entry.description, _MATCH_CHARS)}" for hit in hits]
     return {
         "answer": "\n".join([*memories, *files]) or "No memory or file has the words of the question.",

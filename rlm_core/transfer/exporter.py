@@ -7,7 +7,7 @@ from rlm_core.access.caller import Caller
 from rlm_core.batches import batched
 from rlm_core.collections import COLLECTIONS
 from rlm_core.filemap.entry import FILES, BlobRange
-from rlm_core.filemap.word_store import WordStore
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.model import DIGESTS, Digest
 from rlm_core.projects.aliases import kind_of
 from rlm_core.projects.project import ABOUT, GLOBAL_ID
@@ -71,7 +71,7 @@ class Exporter:
     def _with_words(self, stored: Iterable[_Stored]) -> Iterator[_Stored]:
         for batch in batched(stored, _RECORDS_AT_ONCE):
             places = {path: BlobRange(*data["words"]) for path, data in batch if data and data.get("words")}
-            words = WordStore(self._view.blobs).read(self._view.id, places)
+            words = FileMap.words(self._view, places)
             yield from ((path, data and data | {"words": words.get(path)}) for path, data in batch)
 
     def _lines(self, collection: str, id: str, data: Json) -> Iterator[Json]:

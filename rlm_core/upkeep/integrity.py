@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rlm_core.collections import COLLECTIONS
 from rlm_core.filemap.entry import FILES, BlobRange
-from rlm_core.filemap.word_store import words_folder
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.projects.project import ABOUT
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.overflow import blob_of
@@ -35,7 +35,7 @@ def check_project(view: ProjectView, after: tuple[str, str] | None) -> Iterator[
             if record.lost:
                 loss = Loss(collection, id, blob_of(record))
             elif collection == FILES and record.data.get("words"):
-                key = words_folder(view.id) + BlobRange(*record.data["words"]).blob
+                key = FileMap.words_key(view.id, BlobRange(*record.data["words"]))
                 if key not in packs:
                     packs[key] = _exists(view, key)
                     loss = None if packs[key] else Loss(WORDS, id, key)

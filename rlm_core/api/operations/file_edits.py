@@ -22,9 +22,8 @@ from rlm_core.api.project_lookup import NamedFiles
 from rlm_core.api.results import files as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, LimitExceeded, NotFound
-from rlm_core.filemap import edits
 from rlm_core.filemap.entry import TEXT_FIELDS
-from rlm_core.filemap.records import load_live
+from rlm_core.filemap.file_map import DESCRIPTION_CHARS, LABEL_CHARS, FileMap
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
 from rlm_core.text import Json
@@ -92,20 +91,18 @@ def _apply(view: ProjectView, author: str, files: NamedFiles, step: MapOperation
         step.action != "update"
         and is_missing
         and (branch := files.seen().branch)
-        and edits.on_default_branch(view, path)
+        and FileMap.on_default_branch(view, path)
     ):
         return {"message": f"The default branch still has it. The map will follow when {branch} is merged."}
     if step.action == "delete":
-        return {"message": f"Removed {file_formats.files(edits.remove(view, author, path))} from the map."}
+        return {"message": f"Removed {file_formats.files(FileMap.remove(view, author, path))} from the map."}
     if step.action == "update":
-        edits.update_file(
-            view, author, path, redactor.within(step.updates.model_dump()) if step.updates else {}
-        )
+        FileMap.update(view, author, path, redactor.within(step.updates.model_dump()) if step.updates else {})
         return {"message": "Updated."}
     if not step.new_path:
         raise InvalidInput("A move needs new_path.")
     new_path = files.path(step.new_path)
-    moved = edits.move(view, author, path, new_path)
+    moved = FileMap.move(view, author, path, new_path)
     return {"message": f"Moved {file_formats.files(moved)}.", "new_path": new_path}
 
 
@@ -113,7 +110,7 @@ class MappedFile(Located):
     path: Place
 
 
-Label = Annotated[str, Field(max_length=edits.LABEL_CHARS)]
+Label = Annotated[str, Field(max_length=LABEL_CHARS)]
 
 
 class EditFile(MappedFile):
@@ -121,7 +118,7 @@ class EditFile(MappedFile):
     # Whether an entry that is already at new_path may be merged with this one.
     merge: bool = False
     # A person is told to shorten a text that an agent would have cut.
-    description: str | None = Field(None, max_length=edits.DESCRIPTION_CHARS)
+    description: str | None = Field(None, max_length=DESCRIPTION_CHARS)
     keywords: list[Label] | None = Field(None, max_length=limits.KEYWORDS)
     component_type: Label | None = None
     feature_area: Label | None = None
@@ -133,16 +130,20 @@ def edit_file(app: App, caller: Caller, args: EditFile) -> Json:
     view = app.projects.open(caller, args.locator)
     new_path = NamedFiles(app, caller, view, None).path(args.new_path) if args.new_path else args.path
     shown = {"path", *TEXT_FIELDS}
-    if new_path != args.path and not args.merge and (other := load_live(view, [new_path]).get(new_path)):
+    if (
+        new_path != args.path
+        and not args.merge
+        and (other := FileMap.entries(view, [new_path]).get(new_path))
+    ):
         return {"in_the_way": other.model_dump(include=shown)}
     redactor = Redactor()
     text = redactor.within(args.model_dump(include=shown - {"path"}))
-    entry = edits.correct(view, caller.member, args.path, new_path, text)
+    entry = FileMap.correct(view, caller.member, args.path, new_path, text)
     return {"file": entry.model_dump(include=shown), **formats.redactions(redactor.kinds)}
 
 
 @operation("writer")
 def restore_file(app: App, caller: Caller, args: MappedFile) -> Json:
     """Put a removed entry back in the map."""
-    edits.put_back(app.projects.open(caller, args.locator), caller.member, args.path)
+    FileMap.put_back(app.projects.open(caller, args.locator), caller.member, args.path)
     return {"path": args.path}

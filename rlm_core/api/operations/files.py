@@ -24,10 +24,7 @@ from rlm_core.api.results import files as results
 from rlm_core.api.results.contexts import Answer
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput
-from rlm_core.filemap import search as file_search
-from rlm_core.filemap.index_fields import AREA, TYPE
-from rlm_core.filemap.request_notes import notes_for
-from rlm_core.filemap.search import Filters, Hit
+from rlm_core.filemap.file_map import FileMap, Filters, Hit
 from rlm_core.memory.model import Memory
 from rlm_core.projects.aliases import canonical_folder
 from rlm_core.projects.view import ProjectView
@@ -98,7 +95,7 @@ def rlm_query(app: App, caller: Caller, args: Ask) -> results.TaskStart | Answer
     hits, advice = _ranked(app, caller, view, args.user_request, args.max_files, args)
     paths = [hit.entry.path for hit in hits]
     views = [view, *app.personal.views(caller, view.id)] if args.include_memories else []
-    notes = notes_for(views, caller.member, args.user_request, paths) if views else []
+    notes = FileMap.notes_for(views, caller.member, args.user_request, paths) if views else []
     newer = pair_formats.newer_beside(views, notes, caller.member)
     result = {
         "success": True,
@@ -148,7 +145,7 @@ def _ranked(
     filters = replace(args.filters, folder=args.subfolder(caller, view))
     if app.settings.model:
         return app.assistant.rank_files(caller, view, request, limit, filters)
-    return file_search.find(view, request, limit, filters).hits, None
+    return FileMap.find(view, request, limit, filters).hits, None
 
 
 def _analysis(view: ProjectView, hits: list[Hit], advice: Json | None, filters: Filters) -> str:
@@ -161,7 +158,7 @@ def _analysis(view: ProjectView, hits: list[Hit], advice: Json | None, filters: 
     if filters == Filters():
         return "No file matches. Try the words that the code would use."
     types, areas = (
-        shorten(", ".join(file_search.label_counts(view, name, Filters())), 500) for name in (TYPE, AREA)
+        shorten(", ".join(FileMap.label_counts(view, name, Filters())), 500) for name in ("type", "area")
     )
     return f"No file matches within the filters. The types are: {types}. The areas are: {areas}."
 
@@ -186,9 +183,9 @@ def list_files(app: App, caller: Caller, args: ListFiles) -> Json:
     """A page of files: the best matches for a query, or else all by path."""
     view = app.projects.open(caller, args.locator)
     if args.query:
-        page = file_search.find(view, args.query, args.limit, args.filters, args.offset)
+        page = FileMap.find(view, args.query, args.limit, args.filters, args.offset)
     else:
-        page = file_search.browse(view, args.limit, args.filters, args.offset)
+        page = FileMap.browse(view, args.limit, args.filters, args.offset)
     rows = within_reply_limit(map(file_formats.listed, page.hits))
     end = args.offset + (len(rows) if len(rows) < len(page.hits) else args.limit)
     return {
@@ -197,6 +194,6 @@ def list_files(app: App, caller: Caller, args: ListFiles) -> Json:
         "total": page.total,
         "next_offset": end if end < page.total else None,
         # Each filter's choices, as the other filter leaves them.
-        "component_types": file_search.label_counts(view, TYPE, Filters(feature_area=args.feature_area)),
-        "feature_areas": file_search.label_counts(view, AREA, Filters(args.component_type)),
+        "component_types": FileMap.label_counts(view, "type", Filters(feature_area=args.feature_area)),
+        "feature_areas": FileMap.label_counts(view, "area", Filters(args.component_type)),
     }

@@ -14,9 +14,7 @@ from rlm_core.api.operation import operation
 from rlm_core.api.results import files as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, NotConfigured
-from rlm_core.filemap import ingest, search
-from rlm_core.filemap.entry import SCANS
-from rlm_core.filemap.index_fields import AREA, EXTENSION, TYPE
+from rlm_core.filemap.file_map import FileMap, Filters, Overtaken, Scan
 from rlm_core.filemap.protocol import Revision, ScannedFile, require_format
 from rlm_core.projects.aliases import is_absolute
 from rlm_core.projects.project import file_path
@@ -89,7 +87,7 @@ def get_scan_state(app: App, caller: Caller, args: ScanState) -> Json:
     files, following = app.file_map.scan_state(view, args.after)
     if args.after is None:
         state |= {"folders": view.project.folders(caller.member), "remotes": view.project.values("remote")}
-        state["revisions"] = dict(view.range(SCANS, limit=limits.PROJECT_ALIASES))
+        state["revisions"] = {tree: noted.model_dump() for tree, noted in FileMap.revisions(view).items()}
     return state | {"project_id": view.id, "files": files, "next": following}
 
 
@@ -119,8 +117,8 @@ class ClaimScan(_OfScan):
 def claim_scan(app: App, caller: Caller, args: ClaimScan) -> Json:
     """Move the map to a scan's commit, which stops scans of others. Unless `is_current`, read it again."""
     view = app.projects.open(caller, args.locator)
-    claimed = ingest.claim_revision(view, caller.member, args.tree, args.revision, args.seen)
-    return {"is_current": claimed and not ingest.changed_since(view, args.seq)}
+    claimed = FileMap.claim_revision(view, caller.member, args.tree, args.revision, args.seen)
+    return {"is_current": claimed and not FileMap.changed_since(view, args.seq)}
 
 
 class PutScan(_OfScan):
@@ -141,10 +139,10 @@ def put_scan(app: App, caller: Caller, args: PutScan) -> Json:
     view = app.projects.open(caller, args.locator)
     for file in args.files:
         _in_the_tree(file.path)
-    scan = ingest.Scan(view, caller.member, args.tree, args.on_default_branch, args.scanner, args.revisions)
+    scan = Scan(view, caller.member, args.tree, args.on_default_branch, args.scanner, args.revisions)
     try:
         return {"stale_memories": scan.take(args.renames, args.files, args.deleted, args.skipped)}
-    except ingest.Overtaken:
+    except Overtaken:
         return {"stale_memories": 0, "overtaken": True}
 
 
@@ -176,7 +174,7 @@ def finish_scan(app: App, caller: Caller, args: FinishScan) -> Json:
     """Note that a scan is complete."""
     view = app.projects.open(caller, args.locator)
     if args.tree and args.revision:
-        ingest.note_revision(view, caller.member, args.tree, args.revision)
+        FileMap.note_revision(view, caller.member, args.tree, args.revision)
     summary = f"The file map holds {file_formats.files(view.head.totals.get('files', 0))}."
     memory_id = app.memories.record_index_run(caller, view, summary)
     app.file_map.after_writing(view, args.changes)
@@ -201,9 +199,9 @@ def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> results.Ver
     if not total:
         return report | {"message": "The map is empty. Call rlm_index_codebase, or run `rlm index`."}
     extensions, types, areas = (
-        search.label_counts(view, name, search.Filters()) for name in (EXTENSION, TYPE, AREA)
+        FileMap.label_counts(view, name, Filters()) for name in ("extension", "type", "area")
     )
-    unfound = [feature for feature in args.expected_features if not search.mentions(view, feature)]
+    unfound = [feature for feature in args.expected_features if not FileMap.mentions(view, feature)]
     gaps = [f"No file mentions the expected feature {feature!r}." for feature in unfound]
     gaps += [] if "test" in types else ["No test files are in the map."]
     # The folder is filled in by a client that has it.

@@ -23,10 +23,8 @@ from rlm_core.api.operation import operation
 from rlm_core.api.project_lookup import WriteTarget
 from rlm_core.api.results import memory as results
 from rlm_core.app import App
-from rlm_core.filemap import work
-from rlm_core.filemap.edits import FileChange
 from rlm_core.filemap.entry import FileEntry
-from rlm_core.filemap.work import Work
+from rlm_core.filemap.file_map import FileChange, FileMap, Work
 from rlm_core.memory.model import Memory
 from rlm_core.memory.touched import Touched, touched_notes
 from rlm_core.redaction import redact
@@ -67,7 +65,7 @@ def rlm_create_memory(app: App, caller: Caller, args: CreateMemory) -> results.M
     for file in args.file_descriptions:
         path = target.files.path(file.path)
         changes[path] = changes.get(path, FileChange(path, None))._replace(description=file.description)
-    keywords = args.keywords or work.derived_keywords([], args.user_prompt, args.changes_summary)
+    keywords = args.keywords or FileMap.work_keywords([], args.user_prompt, args.changes_summary)
     done = Work(args.user_prompt, args.changes_summary, list(changes.values()), keywords, "rlm_create_memory")
     reply, memory, entries = _record(app, caller, target, done)
     name = target.view.project.name
@@ -114,7 +112,7 @@ def rlm_smart_memory(app: App, caller: Caller, args: SmartMemory) -> results.Sma
         for file in args.files_modified
     ]
     labels = [*args.affected_areas, *args.new_features]
-    keywords = work.derived_keywords(labels, args.user_prompt, args.changes_context)
+    keywords = FileMap.work_keywords(labels, args.user_prompt, args.changes_context)
     areas = list(map(redact, args.affected_areas))
     area = areas[0] if len(areas) == 1 else ""
     done = Work(args.user_prompt, args.changes_context, changes, keywords, "rlm_smart_memory", area)
@@ -141,7 +139,7 @@ def _record(
     app: App, caller: Caller, target: WriteTarget, done: Work, created: Sequence[str] = ()
 ) -> tuple[results.WorkRecorded, Memory, dict[str, FileEntry]]:
     seen = target.files.seen(done.paths)
-    saved, entries = work.record(app.memories, caller, target.view, done, seen)
+    saved, entries = FileMap.record_work(app.memories, caller, target.view, done, seen)
     if app.settings.model and not saved.duplicate:
         app.assistant.enrich_memory(caller, target.view, saved.memory)
     reply = target.reply(
