@@ -13,6 +13,7 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 import httpx2
+from socksio import SOCKSError
 from tenacity import (
     Retrying,
     retry_if_exception,
@@ -42,7 +43,8 @@ _ATTEMPTS = 4
 _WAIT = wait_random_exponential(0.25, 4)
 _CONNECT_SECONDS = 5
 _NOTICE_SECONDS = 10
-_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+# httpx2 lets the last one through when a proxy turns out not to speak SOCKS.
+_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError, SOCKSError)
 _MAY_HAVE_RUN = "The call may have been carried out: look before you repeat it."
 
 

@@ -1,6 +1,7 @@
 """Proxies, certificates and endpoints that never answer, all on loopback."""
 
 import datetime
+import gc
 import select
 import socket
 import socketserver
@@ -109,6 +110,21 @@ def test_a_proxy_that_fails_is_named_without_its_password(monkeypatch, proxy, me
         backend.call("whoami", {})
     assert "HTTP_PROXY" in str(failure.value)
     assert "hidden" not in str(failure.value)
+
+
+# httpcore2 leaves the socket of a failed handshake to the garbage collector.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
+def test_so_is_one_that_does_not_speak_socks(monkeypatch):
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(512)
+            self.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    with running(socketserver.TCPServer(("127.0.0.1", 0), Handler)) as port:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{port}")
+        with pytest.raises(errors.Unavailable, match="through the proxy"):
+            whoami(TEAM_URL)
+    gc.collect()
 
 
 @pytest.fixture
