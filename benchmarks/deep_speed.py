@@ -24,6 +24,7 @@ from tests.support.model_server import model_server
 
 ROOT = Path(__file__).resolve().parent.parent
 LATENCY_SECONDS = 0.2
+SETTLE_SECONDS = 0.2
 # How each side's code makes one call, makes a batch, names the text and gives its answer.
 DIALECTS = {
     "product": {"one": "rlm", "batch": "rlm_batch", "text": "PROMPT", "finish": "FINAL = result"},
@@ -83,6 +84,8 @@ def speed(model, pythons, rounds):
         sides = {name: stack.enter_context(side(name, python, model)) for name, python in pythons.items()}
         times = {(name, case): [] for name in sides for case in CASES}
         for _, case, name in itertools.product(range(rounds + 1), CASES, sides):
+            # What a side does after it has answered, such as starting its next kernel, is in nobody's time.
+            time.sleep(SETTLE_SECONDS)
             times[name, case].append(sides[name](*CASES[case])["seconds"])
     median = {key: statistics.median(values[1:]) for key, values in times.items()}
     print(f"| Median of {rounds} | 64 at 200 ms | x litellm | x ideal | Empty query | Step | Sub-call |")

@@ -103,7 +103,7 @@ class Journal:
             reraise=True,
         )
         try:
-            job = retrying(self._store.change, self._job.id, brought_up_to_date, [*puts, *also])
+            job = retrying(self._store.change, self._job.id, brought_up_to_date, [*puts, *also], self._job)
         except Exception as error:
             # Whatever it is, the writing thread must live to tell those who wait in `sync`.
             why = error if isinstance(error, RlmError) else type(error).__name__

@@ -3,7 +3,7 @@
 import secrets
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from rlm_core import clock
 from rlm_core.access.caller import Caller, Role
@@ -54,6 +54,8 @@ class Job(BaseModel, frozen=True, extra="allow"):
     seconds: float = 0
     unpriced: bool = False
     journal_pages: int = 0
+    # Not stored: the version of the record that a change wrote.
+    version: str = Field("", exclude=True)
 
     @property
     def caller(self) -> Caller:

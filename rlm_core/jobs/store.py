@@ -16,6 +16,8 @@ from rlm_core.text import Json
 
 _JOBS_READ_AT_ONCE = 30
 
+Change = Callable[[Job], Job | None]
+
 
 class JobStore:
     def __init__(self, records: RecordStore) -> None:
@@ -62,16 +64,25 @@ class JobStore:
             with suppress(Conflict):
                 self._records.commit(deletes[start : start + limits.COMMIT_RECORDS])
 
-    @while_contended
     def change(
-        self, job_id: str, change: Callable[[Job], Job | None], also: Sequence[Put] = ()
+        self, job_id: str, change: Change, also: Sequence[Put] = (), last: Job | None = None
     ) -> Job | None:
-        """Store what `change` returns, with `also`. None, from either, means that nothing was written."""
+        """Store what `change` returns, with `also`. None, from either, means that nothing was written.
+
+        `last` is what an earlier change returned. Unless someone has written since, that saves a read.
+        """
+        if last and last.version:
+            with suppress(Conflict):
+                return self._change(last, last.version, change, also)
+        return self._read_and_change(job_id, change, also)
+
+    @while_contended
+    def _read_and_change(self, job_id: str, change: Change, also: Sequence[Put]) -> Job | None:
         record = self._records.get(job_key(job_id))
-        if record is None:
-            return None
-        stored = Job.model_validate(record.data)
-        if (job := change(stored.changed(booked=stored.booked or stored.spent))) is None:
+        return self._change(Job.model_validate(record.data), record.version, change, also) if record else None
+
+    def _change(self, stored: Job, job_version: str, change: Change, also: Sequence[Put]) -> Job | None:
+        if (job := change(stored if stored.booked else stored.changed(booked=stored.spent))) is None:
             return None
         same_worker = job.status == "running" and job.epoch == stored.epoch
         if not same_worker and (job.unbooked != Amount() or job.reserved != Amount()):
@@ -79,8 +90,8 @@ class JobStore:
             spending, version = read_spending(self._records, key := key_of_job(job))
             booked = spending.after(job.kind, job.unbooked, Amount() - job.reserved)
             job, also = job.changed(booked=job.spent, reserved=Amount()), [*also, booked.saving(key, version)]
-        self._records.commit([*job.saving(record.version), *also])
-        return job
+        versions = self._records.commit([*job.saving(job_version), *also])
+        return job.changed(version=versions[job_key(job.id)])
 
     @while_contended
     def reserve(self, running: Job, grant: Callable[[Spending], Amount]) -> Amount:

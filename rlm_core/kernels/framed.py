@@ -137,6 +137,12 @@ class FramedLauncher(ABC):
     def start(self, source: Source) -> Kernel:
         return SupervisedKernel(self._launch, source, self._launch(source))
 
+    def warm_up(self) -> None:
+        return None
+
+    def close(self) -> None:
+        return None
+
     def resume(self, state: bytes, source: Source) -> Kernel | None:
         return resumed(state, self._launch, source, self._revive)
 

@@ -6,12 +6,15 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
 from rlm_core.errors import NotConfigured, RlmError, Unavailable
 from rlm_core.kernels.framed import FramedLauncher, Link, python_arguments
 from rlm_core.kernels.process import ProcessLink
+from rlm_core.settings import Settings
 
 # Each further arena would take 64 MiB of the address space that the memory limit counts.
 _ENVIRONMENT = {"LC_ALL": "C.UTF-8", "MALLOC_ARENA_MAX": "1"}
@@ -29,6 +32,13 @@ logger = logging.getLogger(__name__)
 class LocalLauncher(FramedLauncher):
     name = "local"
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        # A process that has started, and has been given no text and no code.
+        self._spare: ProcessLink | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
     @cached_property
     def _confinement(self) -> tuple[str, ...]:
         """Found once, so that a launcher that was chosen as confined stays so."""
@@ -38,7 +48,32 @@ class LocalLauncher(FramedLauncher):
     def confined(self) -> bool:
         return bool(self._confinement)
 
+    def warm_up(self) -> None:
+        def start_spare() -> None:
+            with self._lock, suppress(RlmError):
+                if not (self._spare or self._closed):
+                    self._spare = self._new_process()
+
+        threading.Thread(target=start_spare, name="kernel-spare", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed = True
+        if spare := self._take_spare():
+            spare.close()
+
+    def _take_spare(self) -> ProcessLink | None:
+        with self._lock:
+            spare, self._spare = self._spare, None
+        return spare
+
     def _open(self) -> Link:
+        if spare := self._take_spare():
+            if spare.alive:
+                return spare
+            spare.close()
+        return self._new_process()
+
+    def _new_process(self) -> ProcessLink:
         if sys.platform == "win32":
             raise NotConfigured(
                 "The local kernel doesn't run on Windows.", "Set RLM_SANDBOX to monty or docker."

@@ -56,6 +56,12 @@ class MontyLauncher:
     def start(self, source: Source) -> Kernel:
         return SupervisedKernel(self._launch, source, self._launch(source))
 
+    def warm_up(self) -> None:
+        return None
+
+    def close(self) -> None:
+        return None
+
     def resume(self, state: bytes, source: Source) -> Kernel | None:
         return resumed(state, self._launch, source, partial(self._revive, source))
 

@@ -105,6 +105,12 @@ class Launcher(Protocol):
 
     def start(self, source: Source) -> Kernel: ...
 
+    def warm_up(self) -> None:
+        """Another `start` is likely: get ready for it in the background, where that is cheap."""
+
+    def close(self) -> None:
+        """Undo `warm_up`. Kernels that were started are not affected."""
+
     def resume(self, state: bytes, source: Source) -> Kernel | None:
         """Pick up a suspended kernel, or return None if it is gone.
 

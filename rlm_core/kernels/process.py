@@ -39,6 +39,10 @@ class ProcessLink:
         self._killed = False
         self._killing = threading.Lock()
 
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
     def read(self, size: int) -> bytes:
         if chunk := self._stdout.read(size):
             return chunk

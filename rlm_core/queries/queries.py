@@ -59,6 +59,8 @@ class Queries:
         self._contexts = contexts
         self._jobs = jobs
         self._records = records
+        self._launchers: dict[bool, Launcher] = {}
+        self._deep_queries = 0
         # A Lambda's next job is as likely to be another member's, and needs the memory.
         self._kernels = KernelStore(blobs, keeps_warm=not settings.queue_url)
 
@@ -123,6 +125,10 @@ class Queries:
         launcher = self._launcher(run.caller)
         with self._text(run.caller, run.payload.get("handle"), run.payload["project_id"]) as text:
             result = deep_query(run, launcher, run.payload["question"], text, run.payload["max_depth"])
+        # A command runs one query and exits. A process that has run two is likely to run more.
+        self._deep_queries += 1
+        if self._deep_queries > 1:
+            launcher.warm_up()
         return _annotated(run, result, launcher)
 
     def run_python_exec(self, run: JobRun) -> Json:
@@ -139,6 +145,8 @@ class Queries:
 
     def close(self) -> None:
         self._kernels.close()
+        for launcher in self._launchers.values():
+            launcher.close()
 
     def _submit(
         self,
@@ -196,7 +204,9 @@ class Queries:
             open_launcher(self._settings)
 
     def _launcher(self, caller: Caller, *, lasting: bool = False) -> Launcher:
-        launcher = open_launcher(self._settings, lasting=lasting)
+        launcher = self._launchers.get(lasting) or self._launchers.setdefault(
+            lasting, open_launcher(self._settings, lasting=lasting)
+        )
         if caller.on_team and not launcher.confined:
             advice = "Its admin must install bubblewrap, or set RLM_SANDBOX to monty, docker or modal."
             raise Forbidden("A team endpoint won't run code in an unconfined kernel.", advice)

@@ -218,6 +218,8 @@ class CellHost:
         if tree.refusal:
             self._count_refusal(tree.refusal)
         work = [(call, self._node.child()) for call in calls]
+        if len(work) == 1:
+            return [tree.serve(calls[0], schema, self._depth, work[0][1])]
         return tree.run.map(lambda item: tree.serve(item[0], schema, self._depth, item[1]), work)
 
     def _count_refusal(self, error: RlmError) -> None:

@@ -264,11 +264,11 @@ def test_a_token_for_fewer_projects_cannot_read_what_a_wider_one_of_the_same_mem
 def test_a_reply_outlives_a_write_that_failed_in_an_unexpected_way(model, new_jobs, monkeypatch):
     change, failed = JobStore.change, []
 
-    def fail_once(store, job_id, how, also=()):
+    def fail_once(store, job_id, how, also=(), last=None):
         if not failed and any(put.key.sort.startswith("replies/") for put in also):
             failed.append(True)
             raise OSError
-        return change(store, job_id, how, also)
+        return change(store, job_id, how, also, last)
 
     monkeypatch.setattr(JobStore, "change", fail_once)
     jobs = new_jobs(three_calls, held=True)

@@ -1,6 +1,7 @@
 """What only CPython can do. local stands for docker and modal, which run the same program."""
 
 import json
+import threading
 from contextlib import closing
 
 import pytest
@@ -101,3 +102,23 @@ def test_a_context_that_outgrows_the_memory_is_refused():
     # One emoji makes CPython keep every character in four bytes.
     with pytest.raises(LimitExceeded, match="RLM_SANDBOX_MEMORY_MIB"):
         launcher.start(source_of("a" * 35_000_000 + "😀"))
+
+
+@pytest.mark.parametrize("killed", [False, True], ids=["alive", "killed"])
+def test_a_spare_process_serves_one_kernel_and_a_dead_one_is_passed_over(killed):
+    with closing(open_launcher(Settings(sandbox="local"))) as launcher:
+        launcher.warm_up()
+        for thread in threading.enumerate():
+            if thread.name == "kernel-spare":
+                thread.join()
+        if killed:
+            launcher._spare.close()
+        for text in ("first", "second"):
+            with closing(launcher.start(source_of(text))) as kernel:
+                assert run(kernel, "print(PROMPT, 'seen' in globals()); seen = 1").output == f"{text} False\n"
+
+
+def test_a_confined_kernel_has_a_limit_on_processes(kernel):
+    if not open_launcher(Settings(sandbox="local")).confined:
+        pytest.skip("bubblewrap does not work here")
+    assert run(kernel, "import resource\nresource.getrlimit(resource.RLIMIT_NPROC)").output == "(256, 256)\n"
