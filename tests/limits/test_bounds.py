@@ -88,7 +88,7 @@ def sample(schema):
     if kind == "list":
         return [sample(schema["items_schema"])] * schema.get("min_length", 0)
     # The text is a checksum too.
-    return {"str": "a" * 64, "int": 1, "float": 1, "bool": True, "dict": {}}[kind]
+    return {"str": "a" * 64, "int": 1, "float": 1, "bool": True, "dict": {}, "bytes": "aaaa"}[kind]
 
 
 def steps_past(schema):

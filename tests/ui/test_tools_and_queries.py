@@ -102,11 +102,14 @@ def test_a_running_query_can_be_stopped(slow_call, tab, teammate):
     teammate("rlm_deep_query", question="What failed?", context="second", wait_seconds=0)
     tab.open("queries")
     tab.follow("What failed?")
+    expect(tab.main.locator("summary", has_text="Call 1.1")).to_be_visible()
     tab.button("Stop").click()
     tab.finish("Stop")
     tab.says("Stopped.")
     tab.shows("Cancelled")
     expect(tab.main.get_by_role("img", name="Running")).to_have_count(0)
+    tab.follow("Spending")
+    tab.shows("For 1 call, no usage came back")
 
 
 @pytest.mark.slow
@@ -122,6 +125,7 @@ def test_a_query_names_its_text_and_one_that_has_ended_is_not_called_stopped(slo
     tab.field("About").select_option(f"handle {handle}")
     tab.finish("Ask", Question=question)
     tab.shows(question)
+    tab.shows(f"About build.log{handle}")
 
     tab.button("Stop").click()
     slow_call.set()

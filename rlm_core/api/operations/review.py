@@ -79,7 +79,7 @@ def _compared(pair: reversals.Pair) -> Json:
 
 class UndoEdit(Arguments):
     id: Name
-    version: Version = Field(ge=2)
+    version: Version
 
 
 @operation("writer")
