@@ -116,6 +116,8 @@ FILLERS = {
     "operation": "list_contexts",
     "on_default_branch": True,
     "excerpts": {},
+    "revision": {"commit": "0a", "seconds": 1},
+    "seq": 1,
     "operations": [{"action": "delete", "file_path": "invoices"}],
 }
 # What one operation needs beyond those, by whether it is given a handle.
