@@ -24,7 +24,7 @@ export function withToken(line, what) {
   return command(line("••••••••"), what, line(session.token));
 }
 
-export const teamSettings = (token) => `export RLM_URL=${endpoint()} RLM_TOKEN=${token}`;
+const teamSettings = (token) => `export RLM_URL=${endpoint()} RLM_TOKEN=${token}`;
 
 export function firstSteps() {
   const step = (title, advice, ...content) =>
