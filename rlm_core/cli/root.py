@@ -23,7 +23,8 @@ class _Root(click.Group):
             os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # noqa: SIM112
         try:
             # On Windows, click would expand globs and variables that the user had quoted.
-            return super().main(*args, **kwargs | {"windows_expand_args": False})
+            kwargs["windows_expand_args"] = False
+            return super().main(*args, **kwargs)
         except OSError as error:
             _exit_with(error)
 

@@ -102,7 +102,7 @@ def _shared_words(view: ProjectView, *notes: Memory) -> float:
 
 def record_pairs(view: ProjectView, author: str, newer: Memory, similar: Sequence[Memory]) -> None:
     def is_new(older: Memory) -> bool:
-        return newer.id not in {other.id for other in (*(older.newer or []), *older.links)}
+        return newer.id not in [note.id for note in older.newer or []] + [link.id for link in older.links]
 
     def plan(tx: Transaction) -> None:
         for older in filter(is_new, records.load_many(tx, (memory.id for memory in similar))):

@@ -52,7 +52,7 @@ class FolderBlobs:
 
     def open(self, key: str, start: int = 0) -> BinaryIO | None:
         with self._explained(), suppress(FileNotFoundError):
-            file = _when_free(self._path(key).open, "rb")
+            file: BinaryIO = _when_free(lambda: self._path(key).open("rb"))
             file.seek(start)
             return file
         return None

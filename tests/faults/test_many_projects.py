@@ -62,3 +62,20 @@ def test_many_projects_are_listed_in_pages_and_searched_in_few_requests(new_agen
     assert [page["total"] for page in pages] == [PROJECTS] * 3
     assert len({project["project_id"] for page in pages for project in page["projects"]}) == PROJECTS
     assert len(teammate.call("rlm_list_projects", {})["projects"]) == PROJECTS
+
+
+def test_a_brief_takes_few_requests_however_many_tasks_there_are(new_app, stack):
+    new_app()
+    app, meter = metered_app(Settings.from_env())
+    call, shop = (
+        LocalBackend(stack.enter_context(closing(app)), Caller("backend-dev")).call,
+        {"project_name": "shop"},
+    )
+    call("rlm_init", shop)
+    for number in range(50):
+        call("upsert_task_summary", shop | {"title": f"Task {number}", "summary": "Under way"})
+    call("get_brief", shop)
+    meter.clear()
+    assert "Task 49" in call("get_brief", shop)["text"]
+    # One more checks the token.
+    assert 0 < meter["requests"] <= 5
