@@ -124,7 +124,7 @@ class FramedLauncher(ABC):
     """Launchers of the sandbox program differ only in how they get a link to it."""
 
     name: str
-    dialect = ""
+    dialect = "The interpreter is CPython, with its standard library."
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

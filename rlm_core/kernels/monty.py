@@ -40,6 +40,8 @@ _AFTER_CELL = "_rlm.show(_rlm_last)\n_rlm_last = None\n_rlm.finish(FINAL)"
 _KEPT_LAST = re.compile(rf"{KEEP_LAST}(.*\n)(?: {{{len(KEEP_LAST)}}}(?= *~))?")
 _QUOTED_LINE = re.compile(r"^    (.*(?:_compat\.|iter\().*)\n(?: *~+\n)?", re.MULTILINE)
 _OWN_FRAMES = re.compile(r'^  File "[^"]*(?:scope|monty_compat)\.py".*\n(?:    .*\n)*', re.MULTILINE)
+_REACHES_TEXT = re.compile(r"\b(?:PROMPT|cite|locals|eval|exec)\b")
+_RUNS_LATER = re.compile(r"\b(?:def|lambda|cite|eval|exec)\b")
 # A state is its kind, a seal and monty's dump. Format 1 has no kind, and the scope of its time.
 _STATE = re.compile(rb"(idle |paused |)([0-9a-f]{64})\n")
 
@@ -125,10 +127,13 @@ class _Monty:
         self._source, self._born = source, time.monotonic()
         self._pid = self._session.worker_pid
         self._bound = False
+        # Whether a function that an earlier cell defined may use the text.
+        self._always_bind = False
         self._output = Clip(0)
         self._paused_at: monty.FunctionSnapshot | None = None
 
     def prepare(self, dump: bytes, kind: str) -> None:
+        self._always_bind = bool(dump)
         if kind == "paused":
             snapshot = self._session.load_snapshot(dump, external_lookup=_HOST, print_callback=self._print)
             assert isinstance(snapshot, monty.FunctionSnapshot)
@@ -177,7 +182,10 @@ class _Monty:
             raise Died("a cell was paused" if paused_at else "no cell was paused")
         if turn.code is None:
             return paused_at
-        if not self._bound:
+        # Sending a large text again takes seconds, so it waits for a cell that could reach it.
+        reaches_text = bool(_REACHES_TEXT.search(turn.code))
+        self._always_bind |= reaches_text and bool(_RUNS_LATER.search(turn.code))
+        if not self._bound and (reaches_text or self._always_bind):
             with turn.watchdog.paused():
                 self._send_text()
         code, edited = rewritten(turn.code)

@@ -101,7 +101,7 @@ class Launcher(Protocol):
 
     @property
     def dialect(self) -> str:
-        """What a model must be told about this kernel's Python. Empty for CPython."""
+        """What a model must be told about this kernel's Python."""
 
     def start(self, source: Source) -> Kernel: ...
 

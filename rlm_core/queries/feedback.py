@@ -32,14 +32,13 @@ _RECURSIVE_HELPER = (
 
 def instructions(tree: Tree, depth: int, output_chars: int) -> str:
     recursive = depth + 1 < tree.max_depth
-    dialect = tree.launcher.dialect
     return prompt(
         "loop",
         helper=_RECURSIVE_HELPER if recursive else _FLAT_HELPER,
         piece_chars=f"{tree.piece_chars * (20 if recursive else 1):,}",
         cite="" if depth else prompt("cite") + "\n",
         output_chars=f"{output_chars:,}",
-        dialect=f"\n{dialect}\n" if dialect else "",
+        dialect=tree.launcher.dialect,
     )
 
 

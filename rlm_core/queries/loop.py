@@ -7,7 +7,8 @@ from rlm_core.completion.port import NoReply, Reply, WindowExceeded
 from rlm_core.completion.tokens import most_request_tokens
 from rlm_core.errors import NotConfigured, RlmError, Unavailable
 from rlm_core.jobs.budget import BudgetSpent
-from rlm_core.kernels.port import Cell, Kernel
+from rlm_core.jobs.run import JobRun
+from rlm_core.kernels.port import Cell, Kernel, Launcher
 from rlm_core.queries import feedback
 from rlm_core.queries.history import History
 from rlm_core.queries.prompts import prompt
@@ -15,6 +16,7 @@ from rlm_core.queries.replies import Parsed, parse_reply, refusal_error
 from rlm_core.queries.texts import Text
 from rlm_core.queries.trace import Node
 from rlm_core.queries.tree import CellHost, Tree
+from rlm_core.text import Json
 from rlm_sandbox.clip import clipped
 
 _FRUITLESS_STEPS = 3
@@ -34,13 +36,32 @@ class Outcome:
     stop: Stop | None = None
 
 
-def solve(tree: Tree, question: str, text: Text, depth: int, node: Node) -> Outcome:
+def deep_query(run: JobRun, launcher: Launcher, question: str, text: Text, max_depth: int) -> Json:
+    """From start to end: the root's answer, with its evidence checked."""
+    tree = Tree(run, launcher, max_depth, child_run)
+    outcome = _solve(tree, question, text, 0, Node(run))
+    result: Json = {"answer": outcome.answer, "ai_powered": True}
+    notes = []
+    if outcome.stop:
+        result["stop_reason"] = outcome.stop.reason
+        notes.append(f"This is a best-effort answer. {outcome.stop.message}")
+    if tree.failures:
+        notes.append(f"Sub-calls that failed: {len(tree.failures)}. The first: {tree.failures[0]}")
+    if tree.refused_batch:
+        notes.append(f"The answer may rest on only part of the text. {tree.refused_batch}")
+    if not tree.looked_at_text:
+        notes.append("The model never read the text with code, so it saw only a short preview.")
+    evidence, dropped = tree.citations.checked(text)
+    return result | {"evidence": evidence, "notes": notes + dropped}
+
+
+def _solve(tree: Tree, question: str, text: Text, depth: int, node: Node) -> Outcome:
     with tree.kernel(text) as kernel:
         return _Loop(tree, kernel, question, text, depth, node).run()
 
 
 def child_run(tree: Tree, question: str, text: Text, depth: int, node: Node) -> str:
-    outcome = solve(tree, question, text, depth, node)
+    outcome = _solve(tree, question, text, depth, node)
     return f"[Incomplete. {outcome.stop.message}]\n{outcome.answer}" if outcome.stop else outcome.answer
 
 

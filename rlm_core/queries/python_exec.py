@@ -227,7 +227,7 @@ class PythonExec:
             "exec_guide",
             overview=overview(text, _GUIDE_PREVIEW_CHARS),
             answerer=_ANSWERERS[bool(self.settings.model)],
-            dialect=self.launcher.dialect or "The interpreter is CPython, with its standard library.",
+            dialect=self.launcher.dialect,
         )
 
 

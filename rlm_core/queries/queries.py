@@ -19,8 +19,8 @@ from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
 from rlm_core.queries import checks
 from rlm_core.queries.contexts import Context, Contexts
-from rlm_core.queries.deep import deep_query
 from rlm_core.queries.kernel_store import KernelStore
+from rlm_core.queries.loop import deep_query
 from rlm_core.queries.map_reduce import MapReduce
 from rlm_core.queries.passages import best_passages
 from rlm_core.queries.project_text import best_matches, project_text

@@ -85,6 +85,15 @@ def test_a_killed_workers_calls_count_and_its_reserve_comes_back(model, release,
     assert (today(jobs)["calls"], len(model.calls)) == (4, 4)
 
 
+def test_a_server_that_shuts_down_books_its_jobs_and_returns_their_reserves(model, release, new_jobs):
+    stopping = new_jobs(two_calls_then_a_slow_one)
+    stopping.submit("work", {}, ME, title="Work")
+    model.wait_for(lambda calls: len(calls) == 3)
+    stopping.close()
+    row = today(new_jobs(None, held=True))
+    assert (row["calls"], row["reserved_tokens"]) == (3, 0)
+
+
 def test_a_dead_workers_reserve_is_there_for_the_members_next_job(model, new_jobs, advance):
     def die(run):
         run.calls.complete([user("one")], max_tokens=4000)

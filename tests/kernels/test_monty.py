@@ -133,6 +133,17 @@ def test_the_state_leaves_the_prompt_out(launcher):
         assert run(kernel, "y == len(PROMPT)").output == "True\n"
 
 
+def test_after_a_checkpoint_the_text_is_sent_again_only_for_code_that_can_reach_it(launcher):
+    opened = []
+    source = Source(SOURCE.size_bytes, lambda: opened.append(1) or SOURCE.open())
+    with closing(launcher.start(source)) as kernel:
+        kernel.checkpoint()
+        assert (run(kernel, "1").output, len(opened)) == ("1\n", 1)
+        run(kernel, "def size(): return len(PROMPT)")
+        kernel.checkpoint()
+        assert (run(kernel, "size()").output, len(opened)) == ("4\n", 3)
+
+
 def test_a_damaged_state_is_not_loaded(launcher, kernel):
     assert launcher.resume(kernel.suspend()[:-1], SOURCE) is None
 
