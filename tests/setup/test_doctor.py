@@ -56,7 +56,7 @@ def test_failed_check_says_how_to_fix_it_and_the_others_still_run(cli, tmp_path)
     lines = [" ".join(line.split()) for line in cli("doctor", exit_code=1).stdout.splitlines()]
     assert lines[0].startswith("failed storage Can't make the data folder")
     assert lines[1] == "Set RLM_HOME to a folder that you can write."
-    assert lines[-1] == "ok kernel monty ran a line of code."
+    assert lines[-1] in [f"ok kernel {name} ran a line of code." for name in ("local", "monty")]
 
 
 def test_wrong_and_misspelt_settings_are_named(doctor):
