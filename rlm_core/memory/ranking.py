@@ -66,7 +66,7 @@ def rank(index: Index, query: Query, meaning: Meaning | None, filters: Filters, 
     exact, is_lookup = exact_matches(index, query)
     if is_lookup:
         wanted &= exact > 0
-    rows = _shortlist(index, words + exact, meaning, wanted, limit)
+    rows = _shortlist(index, words + exact if exact.any() else words, meaning, wanted, limit)
     words, exact = words[rows], exact[rows]
     cosines = meaning.stored.cosines(meaning.query, rows) if meaning else np.full(len(rows), np.nan)
     # When no memory has much of the query, it was asked in other words, and shared words are mostly chance.

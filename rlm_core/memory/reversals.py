@@ -12,7 +12,7 @@ import numpy as np
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.memory import records, search
 from rlm_core.memory.branches import waiting_to_supersede
-from rlm_core.memory.index_fields import INDEXER, PAIRED, TEXT, has_status, tagged
+from rlm_core.memory.index_fields import INDEXER, PAIRED, TEXT, embedded_text, has_status, tagged
 from rlm_core.memory.model import Memory, NewerNote, Verdict
 from rlm_core.projects.view import ProjectView
 from rlm_core.search.words import query_terms
@@ -64,22 +64,26 @@ def _margins_by_meaning(
     # A note in its project's stock words is near to many others, and about none of them.
     crowd = [max(match.relevance - _BACKGROUND, 0) for match in nearest[2:]]
     bar = _THRESHOLD + _CROWDING_WEIGHT * sum(crowd) / (_NEIGHBOURS - 2)
-    candidates = []
+    margins, candidates = [], []
     for other, cosine, _ in nearest[: MOST_SIMILAR + 1]:
         if cosine >= _LEAST_COSINE:
             rest = _WORDS_WEIGHT * _shared_words(view, note, other) - _penalty(note, other) - bar
-            candidates += [(other, rest)] if cosine + rest >= -_SECOND_LOOK else []
-    # Stored vectors take in paths and details, which make any two notes on one file look alike.
-    texts = [
-        f"{memory.title}\n{memory.summary}"[:_COMPARED_CHARS]
-        for memory in (note, *(other for other, _ in candidates))
-    ]
-    if not (candidates and (embedded := view.embeddings.embed(texts))):
-        return []
-    own, *vectors = embedded[1]
-    return [
-        (float(own @ vector) + rest, other) for vector, (other, rest) in zip(vectors, candidates, strict=True)
-    ]
+            if all(_gist(memory) == embedded_text(memory) for memory in (note, other)):
+                margins.append((cosine + rest, other))
+            elif cosine + rest >= -_SECOND_LOOK:
+                candidates.append((other, rest))
+    texts = [_gist(memory) for memory in (note, *(other for other, _ in candidates))]
+    if candidates and (embedded := view.embeddings.embed(texts)):
+        own, *vectors = embedded[1]
+        margins += [
+            (float(own @ v) + rest, other) for v, (other, rest) in zip(vectors, candidates, strict=True)
+        ]
+    return margins
+
+
+def _gist(memory: Memory) -> str:
+    """Stored vectors take in paths and details, which make any two notes on one file look alike."""
+    return f"{memory.title}\n{memory.summary}"[:_COMPARED_CHARS]
 
 
 def _penalty(note: Memory, other: Memory) -> float:

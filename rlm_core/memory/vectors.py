@@ -141,7 +141,7 @@ class Alignment:
         self._made_for = (index.ids, stored.ids)
         self._stored_seen = len(stored.ids)
         # -1 where there is no vector of the memory's present text.
-        self.vector_rows = np.zeros(0, np.int32)
+        self.vector_rows = np.zeros(0, np.int64)
         self._missing = np.zeros(0, np.int64)
 
     def is_for(self, index: Index, stored: Index, model: str) -> bool:
@@ -186,13 +186,14 @@ class Alignment:
         """About `count` rows of each group, which very likely hold the few that are nearest to the query."""
         lists, distances = [], None
         for among in groups:
-            rows = np.flatnonzero(among & (self.vector_rows >= 0))
-            if len(rows) > 2 * count:
+            chosen = among & (self.vector_rows >= 0)
+            if np.count_nonzero(chosen) > 2 * count:
                 if distances is None:
-                    distances = self.table.sign_distances(query)
-                own = distances.take(self.vector_rows.take(rows))
-                rows = rows[own <= np.partition(own, count)[count]]
-            lists.append(rows)
+                    distances = self.table.sign_distances(query).take(self.vector_rows, mode="wrap")
+                # The others are put out of reach, which is quicker than picking these out.
+                own = distances | (~chosen).astype(np.uint16) << 15
+                chosen = own <= np.partition(own, count)[count]
+            lists.append(np.flatnonzero(chosen))
         return lists
 
 

@@ -25,9 +25,13 @@ _MOST_PATHS = 10
 
 def word_scores(index: Index, query: Query) -> Array:
     """BM25 over the query's total IDF: about 1 for a memory that has every word once."""
-    terms = _with_corrections(index, query.terms)
-    postings = index.postings(TEXT, list(terms))
+    terms = dict.fromkeys(query.terms, 1.0)
+    postings = index.postings(TEXT, query.terms)
     holders = np.bincount(postings.terms, minlength=len(terms))
+    if len(terms) <= _MOST_TERMS_TO_CORRECT and not holders.all():
+        terms = _with_corrections(index, query.terms)
+        postings = index.postings(TEXT, list(terms))
+        holders = np.bincount(postings.terms, minlength=len(terms))
     rarity = np.log1p((len(index.row_of) + _UNSEEN_MEMORIES - holders + 0.5) / (holders + 0.5))
     scale = rarity / index.rarity(postings, len(terms)) / (rarity.sum() * (1 + _PREFIX_WEIGHT))
     weights = {term: weight * factor for (term, weight), factor in zip(terms.items(), scale, strict=True)}
@@ -41,12 +45,11 @@ def word_scores(index: Index, query: Query) -> Array:
 
 def _with_corrections(index: Index, terms: list[str]) -> dict[str, float]:
     weights = dict.fromkeys(terms, 1.0)
-    if len(terms) <= _MOST_TERMS_TO_CORRECT:
-        holders = np.bincount(index.postings(TEXT, terms, as_prefixes=True).terms, minlength=len(terms))
-        for term, known in zip(terms, holders, strict=True):
-            if not known and (meant := corrected(index, TEXT, term)):
-                del weights[term]
-                weights.setdefault(meant, _TYPO_WEIGHT)
+    holders = np.bincount(index.postings(TEXT, terms, as_prefixes=True).terms, minlength=len(terms))
+    for term, known in zip(terms, holders, strict=True):
+        if not known and (meant := corrected(index, TEXT, term)):
+            del weights[term]
+            weights.setdefault(meant, _TYPO_WEIGHT)
     return weights
 
 

@@ -1,6 +1,7 @@
 """A vector for each row of an index: a byte for each dimension, and a bit for a quick first pass."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -45,20 +46,19 @@ class VectorTable:
     def cosines(self, query: Array, rows: Array) -> Array:
         """With a query of length 1."""
         found = np.zeros(len(rows), np.float32)
-        first = 0
-        for block in self._blocks:
-            places = np.flatnonzero((rows >= first) & (rows < first + len(block)))
-            if len(places) and block.shape[1] >= len(query):
-                vectors = block[rows[places] - first, : len(query)].astype(np.float32)
-                found[places] = vectors @ query / np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)
-            first += len(block)
+        order = rows.argsort()
+        for start in range(0, len(rows), _FULL_BLOCK_ROWS):
+            places = order[start : start + _FULL_BLOCK_ROWS]
+            vectors = self._gathered(rows[places], len(query))
+            found[places] = vectors @ query / np.sqrt(np.vecdot(vectors, vectors)).clip(min=1)
         return found
 
     def sign_distances(self, query: Array) -> Array:
         """For every row, in how many dimensions its sign differs: nearly the order of the cosines."""
         distances = np.zeros(self._rows, np.uint16)
+        differing = np.empty(self._rows, np.uint64)
         for signs, word in zip(self._signs, _signs(query[None])[:, 0], strict=False):
-            distances += np.bitwise_count(signs[: self._rows] ^ word)
+            distances += np.bitwise_count(np.bitwise_xor(signs[: self._rows], word, out=differing))
         return distances
 
     def keep(self, kept: Array) -> None:
@@ -76,6 +76,16 @@ class VectorTable:
         for key, array in arrays.items():
             if key.startswith("vectors/"):
                 self._add(array.reshape(-1, int(key.rpartition("/")[2])))
+
+    def _gathered(self, sorted_rows: Array, width: int) -> Array:
+        """Zeros for a negative row, and for a vector of a model with fewer dimensions."""
+        vectors = np.zeros((len(sorted_rows), width), np.float32)
+        firsts = [0, *accumulate(map(len, self._blocks))]
+        bounds = sorted_rows.searchsorted(firsts).tolist()
+        for block, first, start, end in zip(self._blocks, firsts, bounds, bounds[1:], strict=False):
+            if end > start and block.shape[1] >= width:
+                vectors[start:end] = block.take(sorted_rows[start:end] - first, axis=0)[:, :width]
+        return vectors
 
     def _add(self, block: Array) -> None:
         if not len(block):
