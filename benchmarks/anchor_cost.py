@@ -16,7 +16,7 @@ from benchmarks.memory_questions import git
 from benchmarks.support import call, median_ms, product_client
 from rlm_core.scanner.symbols import find_symbols
 
-NOTES, EDITED_FILES, ROUNDS = 1000, 5, 15
+NOTES, EDITED_FILES, ROUNDS = 1000, 5, 11
 
 
 def notes_on(repo):

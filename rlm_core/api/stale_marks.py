@@ -38,7 +38,9 @@ def what_changed(file: FileRef) -> str:
 
 def _commit(change: Change | None) -> str:
     if not (change and change.commit):
-        return " (not committed yet)" if change and change.uncommitted and change.line else ""
+        return (
+            " (not committed yet)" if change and change.uncommitted and (change.line or change.symbol) else ""
+        )
     when = f"{change.commit[:7]}, {(change.date or '')[:10]}"
     if change.approximate:
         return f" (in or before {when})"

@@ -28,6 +28,8 @@ Label = Annotated[str, Field(max_length=limits.NAME_CHARS)]
 LineNumber = Annotated[int, Field(ge=0, lt=2**31)]
 # The hashes of several lines, joined.
 LineHashes = Annotated[str, Field(pattern="^[0-9a-f]*$", max_length=HASH_CHARS * ANCHOR_LINES)]
+# The length of a place's text, how many of its lines come before the anchor's, and its hash.
+Verbatim = tuple[LineNumber, LineNumber, Label]
 
 
 class Anchor(BaseModel, frozen=True, defer_build=True, extra="allow"):
@@ -42,6 +44,8 @@ class Anchor(BaseModel, frozen=True, defer_build=True, extra="allow"):
     keys: list[LineNumber] = Field([], max_length=ANCHOR_LINES)
     # Of the whole symbol, if any change to it counts.
     digest: Label | None = None
+    # Of the text in which it last held.
+    verbatim: Verbatim | None = None
 
 
 Anchors = Annotated[list[Anchor], Field(max_length=FILE_ANCHORS)]

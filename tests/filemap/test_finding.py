@@ -128,7 +128,7 @@ def test_files_come_with_the_notes_attached_to_them(indexed, tree):
     assert (memory["id"], memory["memory_type"], memory["stale"]) == (
         note,
         "gotcha",
-        f"{INVOICE} has changed",
+        f"{INVOICE} has changed in total_with_tax at line 1",
     )
     assert note in result["suggestions"][0]
     assert indexed("rlm_query", user_request="tax", include_memories=False)["relevant_memories"] == []

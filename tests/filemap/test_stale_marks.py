@@ -80,6 +80,17 @@ def test_a_note_follows_its_code_to_another_file(shop, tree, note, digits):
     assert shop.index()["stale_memories"] == (digits == "8")
 
 
+def test_a_line_added_at_the_very_end_of_a_place_counts(indexed, tree):
+    note = indexed.note("lock_out only sets a flag", LOGIN)
+    tree.edit(LOGIN, "class LoginForm", "import re\n\n\nclass LoginForm")
+    assert indexed.index()["stale_memories"] == 0
+
+    tree.edit(LOGIN, "True\n", "True\n        member.notify()\n")
+    indexed.index()
+
+    assert indexed.memory(note)["stale"] == f"{LOGIN} has changed in LoginForm.lock_out at line 13"
+
+
 def test_a_named_symbol_is_kept_through_a_confirmation_and_a_wrong_one_is_pointed_out(indexed, tree):
     note = indexed.note(SIX_DIGITS, f"{LOGIN}#lock_out")
     for old, new, marks in [("== 6", "== 8", 0), ("True", "1", 1), ("== 8", "== 9", 0), ("= 1", "= 2", 1)]:

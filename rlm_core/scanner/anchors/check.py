@@ -15,6 +15,7 @@ from rlm_core.scanner.anchors.blame import blame, version_with
 from rlm_core.scanner.anchors.compare import Found, first_change, locate, lost
 from rlm_core.scanner.anchors.notes import Note
 from rlm_core.scanner.anchors.places import Topic, find_anchors
+from rlm_core.scanner.anchors.verbatim import find_verbatim
 from rlm_core.scanner.anchors.versions import Files, Version
 
 _FILES_SEARCHED_FOR_A_MOVE = 40
@@ -94,7 +95,9 @@ class Checker:
         kept: list[Anchor] = []
         changes: list[Change] = []
         for anchor in ref.anchors or []:
-            if found := locate(anchor, topic, now.outline) if now and now.outline else None:
+            if same := find_verbatim(anchor, now.text) if now and now.text else None:
+                kept.append(same)
+            elif found := locate(anchor, topic, now.outline) if now and now.outline else None:
                 kept.append(found.anchor)
                 changes += [found.change] if found.change else []
             elif move := self._moved(topic, ref.path, anchor):

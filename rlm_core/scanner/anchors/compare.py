@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rlm_core.memory.anchors import ANCHOR_LINES, Anchor, Change, split_hashes
 from rlm_core.scanner.anchors.outline import Block, Outline, Statement, digest
 from rlm_core.scanner.anchors.places import Topic, best_blocks
+from rlm_core.scanner.anchors.verbatim import verbatim
 
 # The share of a place's statements by which it is known without its name.
 _RECOGNISABLE = 0.5
@@ -68,7 +69,12 @@ def locate(anchor: Anchor, topic: Topic, outline: Outline) -> Found | None:
     line = _changed_line(anchor, topic, outline, block)
     symbol = outline.symbol_at(line) if line else None
     change = Change(symbol=symbol.name if symbol else None, line=line) if line else None
-    now = anchor.model_copy(update={"symbol": block.symbol, "line": anchor.line and block.statements[0].line})
+    now = anchor
+    if anchor.line:
+        text = anchor.verbatim if change else verbatim(outline, block.statements)
+        now = anchor.model_copy(
+            update={"symbol": block.symbol, "line": block.statements[0].line, "verbatim": text}
+        )
     return Found(now, change, likeness(block.statements))
 
 

@@ -103,6 +103,7 @@ class Block:
 
 class Outline:
     def __init__(self, path: str, text: str) -> None:
+        self.text = text
         self.is_manifest = bool(_MANIFEST.search(path))
         self.symbols = _headings(text) if extension_of(path) in ("md", "mdx") else find_symbols(path, text)
         self.statements = list(_statements(path, text, is_manifest=self.is_manifest))

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from rlm_core.memory.anchors import ANCHOR_LINES, FILE_ANCHORS, TOPIC_CHARS, Anchor
 from rlm_core.scanner.anchors.outline import Block, Outline, Statement, digest
+from rlm_core.scanner.anchors.verbatim import verbatim
 from rlm_core.search.words import query_terms, text_terms
 
 # A word of the note counts 1, times the square of its rarity in the file.
@@ -65,7 +66,7 @@ class Topic:
 def find_anchors(topic: Topic, outline: Outline, symbols: Collection[str] = ()) -> list[Anchor]:
     """The named symbols, or else the best matches. If the note's words point nowhere, the whole file."""
     anchors = [
-        _whole(topic, symbol.name, statements)
+        _whole(topic, outline, symbol.name, statements)
         for name in symbols
         for symbol in outline.named(name)
         if (statements := outline.within(symbol))
@@ -74,7 +75,9 @@ def find_anchors(topic: Topic, outline: Outline, symbols: Collection[str] = ()) 
     if others or not anchors:
         topic = topic.naming(others) if others else topic
         anchors += [_anchor(topic, outline, block) for block in best_blocks(topic, outline)]
-    return anchors[:FILE_ANCHORS] or [_whole(topic, None, outline.statements).model_copy(update={"line": 0})]
+    return anchors[:FILE_ANCHORS] or [
+        Anchor(line=0, lines=_hashes(topic, outline.statements), digest=digest(outline.statements))
+    ]
 
 
 def best_blocks(topic: Topic, outline: Outline) -> list[Block]:
@@ -113,7 +116,7 @@ def _anchor(topic: Topic, outline: Outline, block: Block) -> Anchor:
     keys = {place for place, weight in enumerate(weights) if weight >= least}
     if not block.is_function:
         keys |= {child for key in keys for child in _children(statements, key)}
-    anchor = _whole(topic, block.symbol, statements)
+    anchor = _whole(topic, outline, block.symbol, statements)
     is_small = block.is_function and len(statements) <= _SMALL_FUNCTION
     return anchor.model_copy(update={"keys": sorted(keys), "digest": anchor.digest if is_small else None})
 
@@ -127,8 +130,15 @@ def _children(statements: list[Statement], parent: int) -> Iterator[int]:
     return iter(range(parent + 1, end) if end - parent - 1 <= _KEY_CHILDREN else ())
 
 
-def _whole(topic: Topic, symbol: str | None, statements: list[Statement]) -> Anchor:
-    lines = "".join(map(topic.hash_of, statements[:ANCHOR_LINES]))
+def _whole(topic: Topic, outline: Outline, symbol: str | None, statements: list[Statement]) -> Anchor:
     return Anchor(
-        symbol=symbol, line=statements[0].line if statements else 0, lines=lines, digest=digest(statements)
+        symbol=symbol,
+        line=statements[0].line,
+        lines=_hashes(topic, statements),
+        digest=digest(statements),
+        verbatim=verbatim(outline, statements),
     )
+
+
+def _hashes(topic: Topic, statements: list[Statement]) -> str:
+    return "".join(map(topic.hash_of, statements[:ANCHOR_LINES]))

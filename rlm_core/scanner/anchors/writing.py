@@ -7,7 +7,7 @@ from pathlib import Path
 from rlm_core import limits
 from rlm_core.api.arguments import Arguments, Located
 from rlm_core.api.stale_marks import what_changed
-from rlm_core.errors import NotFound
+from rlm_core.errors import NotFound, RlmError
 from rlm_core.memory.anchors import ANCHORED_FILES, split_symbol
 from rlm_core.memory.model import FileRef
 from rlm_core.projects.aliases import canonical_folder
@@ -36,9 +36,11 @@ def describe_checkout(
         return described
     symbols: dict[str, list[str]] = {}
     for raw, name in named:
-        path = described["spellings"].get(raw) or file_path(raw, [canonical_folder(str(checkout.root))])
-        if path in described["hashes"] or path in described["missing"]:
-            symbols.setdefault(path, []).extend(filter(None, [name]))
+        # The server says what is wrong with a path.
+        with suppress(RlmError):
+            path = described["spellings"].get(raw) or file_path(raw, [canonical_folder(str(checkout.root))])
+            if path in described["hashes"] or path in described["missing"]:
+                symbols.setdefault(path, []).extend(filter(None, [name]))
     given = args.model_dump(include={*_TEXTS, "supersedes", *Located.model_fields}, exclude_none=True)
     described["git"] = _git_state(files, needs.detail, list(symbols), supersedes="supersedes" in given)
     if needs.detail == "work" and symbols:

@@ -1,0 +1,39 @@
+"""Most changes to a file leave a place's text exactly as it was. Seeing that takes no parsing."""
+
+import re
+
+from rlm_core.memory.anchors import Anchor, Verbatim
+from rlm_core.scanner.anchors.outline import Outline, Statement, short_hash
+
+_HASH_CHARS = 12
+
+
+def verbatim(outline: Outline, statements: list[Statement]) -> Verbatim:
+    """From the statement before the place to the one after it, so that a line added at either end shows."""
+    before, after = statements[0].place - 1, statements[-1].place + 1
+    lines = _framed(outline.text).split("\n")
+    first = outline.statements[before].line if before >= 0 else 0
+    last = outline.statements[after].line if after < len(outline.statements) else len(lines) - 2
+    text = "\n".join(lines[first : last + 1])
+    return len(text), statements[0].line - first, short_hash(text, _HASH_CHARS)
+
+
+def find_verbatim(anchor: Anchor, text: str) -> Anchor | None:
+    """The anchor at its present line."""
+    if not anchor.verbatim:
+        return None
+    chars, lines_above, hash = anchor.verbatim
+    text = _framed(text)
+    starts = (0, *(line_end.end() for line_end in re.finditer("\n", text)))
+    for number, start in enumerate(starts):
+        if (
+            text.startswith("\n", start + chars)
+            and short_hash(text[start : start + chars], _HASH_CHARS) == hash
+        ):
+            return anchor.model_copy(update={"line": number + lines_above})
+    return None
+
+
+def _framed(text: str) -> str:
+    """With a line for the start of the file, which is line 0, and one for its end."""
+    return f"\0\n{text}\n\0\n"
