@@ -3,31 +3,45 @@
 Each is a whole process, timed until its output closes, on a project of 500 notes. See docs/hooks.md.
 """
 
-import asyncio
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from statistics import median
 
-from benchmarks.support import median_ms
 from rlm_core import Client
+from rlm_core.hooks.state import last_error
 from tests.filemap.conftest import SHOP, Tree
 from tests.support.embeddings import model_folder
 from tests.support.loopback import stay_on_loopback
 
 RLM = Path(sys.executable).with_name("rlm")
+ROUNDS = 9
 NOTED = "src/billing/invoice.py"
 QUESTION = "how is tax rounded on an invoice"
 
 
-def running(*command, events=lambda number: "", says=None):
-    async def run(number):
+def running(*command, events=lambda number: "", says=True):
+    def run(number):
+        """Its wall and CPU time. Nothing for a hook that ran out of time, which would flatter it."""
+        error, start, cpu_start = last_error(), time.perf_counter(), cpu_seconds()
         done = subprocess.run(command, input=events(number), check=True, capture_output=True, text=True)
-        assert says is None or bool(done.stdout) == says, (command, events(number))
+        times = time.perf_counter() - start, cpu_seconds() - cpu_start
+        if last_error() != error:
+            return None
+        assert bool(done.stdout) == says, command
+        return times
 
     return run
+
+
+def cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def hook(name, *, says=True, **fields):
@@ -55,7 +69,7 @@ def fill(root):
 
 def main():
     cases = {
-        "python -c pass": running(sys.executable, "-c", "pass"),
+        "python -c pass": running(sys.executable, "-c", "pass", says=False),
         "rlm search": running(RLM, "search", QUESTION),
         "prompt": hook("UserPromptSubmit", prompt=QUESTION),
         "file, with a note": hook("PostToolUse", tool_name="Edit", tool_input={"file_path": NOTED}),
@@ -65,10 +79,15 @@ def main():
         "stop": hook("Stop"),
         "start": hook("SessionStart"),
     }
-    times = asyncio.run(median_ms(cases, rounds=9, warm_up=1))
-    for name, ms in times.items():
+    rounds = [{name: run(number) for name, run in cases.items()} for number in range(1 + ROUNDS)][1:]
+    finished = {name: [times[name] for times in rounds if times[name]] for name in cases}
+    medians = {name: [median(each) for each in zip(*times, strict=True)] for name, times in finished.items()}
+    for name, (wall, cpu) in medians.items():
         against = "python -c pass" if name in ("python -c pass", "file, nothing to say") else "rlm search"
-        print(f"{name:22}{ms:6.0f} ms  {ms / times[against]:5.2f} x {against}")
+        ratios = f"{wall / medians[against][0]:.2f} x {against}, in CPU {cpu / medians[against][1]:.2f} x"
+        print(
+            f"{name:22}{wall * 1000:6.0f} ms, {cpu * 1000:5.0f} of CPU; {ratios}; {len(finished[name])} of {ROUNDS} finished"
+        )
 
 
 if __name__ == "__main__":

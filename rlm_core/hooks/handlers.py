@@ -92,12 +92,13 @@ class Handler:
         self._conversation.unmark("brief_due")
         return "\n\n".join(filter(None, parts))
 
-    def finish(self) -> None:
-        """What the client needn't wait for."""
+    def leave_for_later(self) -> None:
         if self._event.moment == "start":
             if self._project.may_write:
                 self._invocation.start_in_background("index", self._event.client, self._event.folder)
             clear_old()
+
+    def close(self) -> None:
         self._project.backend.close()
 
     def _brief(self) -> str:

@@ -14,7 +14,9 @@ from rlm_core.hooks.invocation import Invocation
 from rlm_core.hooks.state import Conversation, NotedFiles, record_error
 
 # Left for Python to start and end in.
-_MARGIN_SECONDS = 0.5
+_MARGIN_SECONDS = 0.6
+# Closing the store can wait for chores, which any later process resumes.
+_CLOSING_SECONDS = 0.2
 
 
 def run_hook(client: str, invocation: Invocation) -> None:
@@ -29,11 +31,13 @@ def run_hook(client: str, invocation: Invocation) -> None:
                 _respond(event, invocation, answered)
         except Exception as error:
             record_error(client, name, _describe(error))
+        answered.set()
 
     worker = threading.Thread(target=work, daemon=True)
     worker.start()
-    worker.join(limits.HOOK_SECONDS - _MARGIN_SECONDS - time.process_time())
-    if worker.is_alive() and not answered.is_set():
+    if answered.wait(limits.HOOK_SECONDS - _MARGIN_SECONDS - time.process_time()):
+        worker.join(_CLOSING_SECONDS)
+    else:
         record_error(client, name, f"It had no answer within {limits.HOOK_SECONDS} seconds, and gave up.")
 
 
@@ -65,8 +69,9 @@ def _respond(event: Event, invocation: Invocation, answered: threading.Event) ->
         dialect = DIALECTS[event.client]
         answer = dialect.go_on(text) if event.moment == "stop" else dialect.context(event.name, text)
         print(json.dumps(answer), flush=True)
+    handler.leave_for_later()
     answered.set()
-    handler.finish()
+    handler.close()
 
 
 def _note(event: Event, conversation: Conversation) -> None:

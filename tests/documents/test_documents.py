@@ -4,7 +4,9 @@ import pytest
 
 from rlm_core.access.caller import Caller
 from rlm_core.memory.documents import all_documents
+from rlm_core.memory.vectors import coverage
 from rlm_core.projects.aliases import Locator
+from tests.support.embeddings import use_real_model
 
 
 def record(title, decision, status="Accepted"):
@@ -240,3 +242,10 @@ def test_a_document_is_edited_only_in_its_file(shop, indexed):
 def test_other_layouts_of_a_record(indexed, name, text):
     (memory,) = indexed({f"doc/architecture/decisions/{name}": text}).values()
     assert (memory.title, memory.summary) == ("Queue (rejected)", "Use Redis.")
+
+
+def test_an_index_run_leaves_no_document_for_the_next_search_to_embed(cli, tree, monkeypatch, new_app):
+    use_real_model(monkeypatch)
+    tree.write(FILES)
+    cli("index", tree.root, "--project", "shop")
+    assert coverage(new_app().projects.open(Caller("backend-dev"), Locator.of_name("shop"))) == (5, 0)

@@ -55,4 +55,7 @@ def put_documents(app: App, caller: Caller, args: PutDocuments) -> Json:
         documents.put_file(view, caller.member, args.tree, file)
     for path in args.removed:
         documents.remove_file(view, caller.member, path)
+    if args.files:
+        # Otherwise the next search would make them, and that may be a hook's, which has no time.
+        view.request_vectors()
     return {}
