@@ -84,10 +84,9 @@ def main():
     medians = {name: [median(each) for each in zip(*times, strict=True)] for name, times in finished.items()}
     for name, (wall, cpu) in medians.items():
         against = "python -c pass" if name in ("python -c pass", "file, nothing to say") else "rlm search"
+        in_time = f"{len(finished[name])} of {ROUNDS} in time"
         ratios = f"{wall / medians[against][0]:.2f} x {against}, in CPU {cpu / medians[against][1]:.2f} x"
-        print(
-            f"{name:22}{wall * 1000:6.0f} ms, {cpu * 1000:5.0f} of CPU; {ratios}; {len(finished[name])} of {ROUNDS} finished"
-        )
+        print(f"{name:22}{wall * 1000:6.0f} ms, {cpu * 1000:5.0f} of CPU; {ratios}; {in_time}")
 
 
 if __name__ == "__main__":
