@@ -1,6 +1,7 @@
 """Generated from the catalog, so a new operation or argument is covered without a new test."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import pytest
@@ -35,13 +36,29 @@ class Part(NamedTuple):
         return ".".join(map(str, self.path))
 
 
-def parts_of(schema, path=(), definitions=None):
+def inlined(schema, definitions):
+    """With each reference replaced by what it names."""
+    if isinstance(schema, list):
+        return [inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if schema.get("type") == "definition-ref":
+        return inlined(definitions[schema["schema_ref"]], definitions)
+    return {key: inlined(value, definitions) for key, value in schema.items() if key != "definitions"}
+
+
+@cache
+def schema_of(name):
+    model = catalog.operations()[name].arguments
+    model.model_rebuild()
+    schema = model.__pydantic_core_schema__
+    return inlined(schema, {item["ref"]: item for item in schema.get("definitions", [])})
+
+
+def parts_of(schema, path=()):
     """Everything in a pydantic core schema that has a size. The JSON schema would miss hidden arguments."""
-    definitions = (definitions or {}) | {item["ref"]: item for item in schema.get("definitions", [])}
     kind = schema["type"]
-    if kind == "definition-ref":
-        children = [(path, definitions[schema["schema_ref"]])]
-    elif kind == "model-fields":
+    if kind == "model-fields":
         children = [((*path, name), field["schema"]) for name, field in schema["fields"].items()]
     elif "schema" in schema:
         children = [(path, schema["schema"])]
@@ -59,13 +76,11 @@ def parts_of(schema, path=(), definitions=None):
         elif kind == "dict" and schema["values_schema"]["type"] != "any":
             children = [((*path, KEY), schema["keys_schema"]), ((*path, VALUE), schema["values_schema"])]
     for place, child in children:
-        yield from parts_of(child, place, definitions)
+        yield from parts_of(child, place)
 
 
 def arguments_of(name):
-    model = catalog.operations()[name].arguments
-    model.model_rebuild()
-    return list(parts_of(model.__pydantic_core_schema__))
+    return list(parts_of(schema_of(name)))
 
 
 def is_bounded(schema):
@@ -122,7 +137,8 @@ def placed(schema, path, value):
         return [placed(schema["items_schema"], rest, value)]
     if schema["type"] == "tuple":
         return [value if place == step else item for place, item in enumerate(sample(schema))]
-    return {value: sample(schema["values_schema"])} if step == KEY else {"a": value}
+    values = schema["values_schema"]
+    return {value: sample(values)} if step == KEY else {"a": placed(values, rest, value)}
 
 
 class Untouchable:
@@ -146,7 +162,7 @@ def test_one_step_past_a_bound_is_refused_by_name_before_anything_is_touched(nam
     operation = catalog.operations()[name]
     for part in arguments_of(name):
         for bound, value in steps_past(part.schema):
-            arguments = placed(operation.arguments.__pydantic_core_schema__, part.path, value)
+            arguments = placed(schema_of(name), part.path, value)
             with pytest.raises((LimitExceeded, InvalidInput)) as refusal:
                 operation(Untouchable(), Caller("backend-dev"), arguments)
             message = str(refusal.value)
