@@ -7,7 +7,7 @@ from typing import Self
 from rlm_core.memory import periods
 from rlm_core.memory.periods import Period
 from rlm_core.search.literals import literals
-from rlm_core.search.words import query_terms, text_terms
+from rlm_core.search.words import count_words, query_terms, terms_of, text_terms
 
 # With a period, these ask for everything in it.
 _ASKS_FOR_ALL = text_terms(
@@ -19,6 +19,8 @@ _ASKS_FOR_ALL = text_terms(
 _PIECE = re.compile(r"""[^\s,;"'`()<>]+""")
 _LINE_OR_SYMBOL = re.compile(r"(?::\d+)*[.:?!]*$|#.*")
 _MOST_PIECES = 100
+_MOST_NAMES = 10
+_NAME = re.compile(r"[a-z][A-Z]|[A-Za-z\d]_[A-Za-z\d]|[A-Za-z]\d|\d[A-Za-z]|[A-Z]{6}")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Query:
     text: str
     terms: list[str]
     literals: set[str]
+    # The whole term of each identifier or code in it, such as `getUserId`, `MAX_SIZE` or `E4021`.
+    names: list[str]
     # Its pieces between spaces, each of which may be an id or a path.
     pieces: list[str]
     period: Period | None
@@ -42,11 +46,16 @@ class Query:
             if len(piece) <= 1024
         ]
         terms = list(query_terms(text if asks_for_all else rest))
-        return cls(rest, terms, literals(rest), pieces, period, asks_for_all)
+        names = list({terms_of(word)[-1]: 0 for word in count_words(rest) if _is_name(word)})[:_MOST_NAMES]
+        return cls(rest, terms, literals(rest), names, pieces, period, asks_for_all)
 
     @property
     def paths(self) -> list[str]:
         return [piece for piece in self.pieces if "/" in piece or "." in piece]
+
+
+def _is_name(word: str) -> bool:
+    return len(word) > 3 and word.isascii() and bool(_NAME.search(word))
 
 
 def looks_like_an_id(piece: str) -> bool:

@@ -1,5 +1,7 @@
 """How well each memory matches the letter of a query."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from rlm_core.memory.filters import on_path
@@ -19,8 +21,11 @@ _MOST_TERMS_TO_CORRECT = 8
 # Three notes say little of which words are rare, so every project is taken to have this many more.
 _UNSEEN_MEMORIES = 20
 # Added to relevance.
-_ID_BONUS, _PATH_BONUS, _LITERAL_BONUS = 2.0, 0.15, 0.25
-_MOST_PATHS = 10
+_ID_BONUS, _PATH_BONUS, _LITERAL_BONUS, _NAME_BONUS, _CODE_BONUS = 3.0, 0.15, 0.25, 0.25, 0.45
+# For a query of one word, and for one that seems to quote a memory, which has every one of its many words.
+_ALONE_BONUS, _QUOTATION_BONUS = 0.6, 0.3
+_QUOTATION_TERMS = 5
+_MOST_PATHS, _MOST_LITERALS = 10, 20
 
 
 def word_scores(index: Index, query: Query) -> Array:
@@ -53,25 +58,49 @@ def _with_corrections(index: Index, terms: list[str]) -> dict[str, float]:
     return weights
 
 
+def _with_all(index: Index, terms: Sequence[str]) -> Array:
+    """The rows that have every one of the terms."""
+    rows = np.sort(index.postings(TEXT, terms).rows)
+    # A row is listed once for each term.
+    return rows[len(terms) - 1 :][rows[len(terms) - 1 :] == rows[: max(len(rows) - len(terms) + 1, 0)]]
+
+
 def exact_matches(index: Index, query: Query) -> tuple[Array, bool]:
     """What each row gains by the ids, paths and exact names in a query, and whether that is all it has."""
     bonus = np.zeros(len(index.ids), np.float32)
+    for rows, worth in _named_rows(index, query):
+        bonus[rows] += worth
     ids = {piece for piece in query.pieces if piece in index.row_of or looks_like_an_id(piece)}
     for id in ids:
         # Those that mention it.
         bonus[index.rows_with(TEXT, terms_of(id)[-1:])] = _LITERAL_BONUS
     bonus[[index.row_of[id] for id in ids if id in index.row_of]] = _ID_BONUS
-    # A pasted log has many, and one of them proves little.
-    share = 1 / max(len(query.literals), 1) ** 0.5
-    if query.literals:
-        held = index.postings(TAGS, [f"literal:{literal}" for literal in query.literals]).rows
-        bonus += (np.bincount(held, minlength=len(bonus)) * _LITERAL_BONUS * share).clip(
-            max=2 * _LITERAL_BONUS
-        )
     paths = set()
     for path in query.paths[:_MOST_PATHS]:
         about = on_path(index, path)
-        bonus[about] += (_PATH_BONUS + _LITERAL_BONUS * (len(query.pieces) == 1)) * share
+        bonus[about] += _ALONE_BONUS if len(query.pieces) == 1 else _PATH_BONUS / len(query.paths) ** 0.5
         if about.any() or looks_like_a_path(path):
             paths.add(path)
     return bonus, bool(query.pieces) and {*ids, *paths} == set(query.pieces)
+
+
+def _named_rows(index: Index, query: Query) -> Iterator[tuple[Array, float]]:
+    """The model reads little into a name, and nothing past a memory's start, so these gain outright.
+
+    A name proves less in a query that has many, as a pasted log does, and when many memories have it.
+    """
+    is_alone = len(query.pieces) == 1
+    for literal in sorted(query.literals)[:_MOST_LITERALS]:
+        worth = _ALONE_BONUS if is_alone else _LITERAL_BONUS
+        yield index.rows_with(TAGS, [f"literal:{literal}"]), worth / len(query.literals) ** 0.5
+    named = [
+        ([name], (_NAME_BONUS if name.isalpha() else _CODE_BONUS) / len(query.names) ** 0.5)
+        for name in query.names
+    ]
+    if is_alone and not (query.literals or query.paths):
+        named.append((query.terms, _ALONE_BONUS))
+    elif not is_alone and len(query.terms) >= _QUOTATION_TERMS:
+        named.append((query.terms, _QUOTATION_BONUS))
+    for terms, worth in named:
+        if terms and len(rows := _with_all(index, terms)):
+            yield rows, worth / len(rows) ** 0.5

@@ -51,6 +51,15 @@ def test_the_exact_version_or_address_is_first(shop, names):
     assert {query: shop.search(query)[0] for query in notes} == notes
 
 
+@pytest.mark.parametrize("query", ["E4021", "why do payments fail with E4021?", "retryPayment", "zanzibar"])
+def test_a_rare_name_deep_in_a_memory_beats_a_likeness_of_meaning(shop, query):
+    details = "The office plants are watered on Fridays. " * 40 + "See E4021 in retryPayment, on zanzibar."
+    exact = shop.remember("Gateway quirks", "The gateway drops idle connections.", content=details)
+    for title in ("Error E4012 is a timeout", "Refunds are retried", "Tanzania is not served"):
+        shop.remember(title)
+    assert shop.search(query)[0] == exact
+
+
 def test_an_id_or_a_path_finds_just_that(shop):
     db = shop.remember("Connections are pooled", files=["src/app/db.py"])
     api = shop.remember("Handlers are thin", files=["src/app/api.py"])
