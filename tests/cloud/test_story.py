@@ -42,7 +42,7 @@ def test_zip_fits_lambda_with_bytecode_and_without_the_workers_libraries(built):
 def test_team_shares_a_project_asks_deeply_and_gets_a_digest(built, aws_endpoint, tmp_path):
     script = story.SlowModel()
     with model_server(script) as model, modal_stand_in() as modal:
-        parameters = {"Model": PRICED_MODEL, "ApiBase": model.url, "Sandbox": "modal"}
+        parameters = {"Model": PRICED_MODEL, "ApiBase": model.url, "Sandbox": "modal", "Embeddings": ""}
         with deployed(aws_endpoint, parameters, **built) as cloud:
             cloud.put_keys(modal.env | {"OPENAI_API_KEY": "key-from-the-secret"})
             story.tell(

@@ -49,6 +49,9 @@ def tell(url, admin_token, fire_schedule, script, folder):
     with bridge as first, over_http(url, tokens[1]) as second:
         print("Two members connected, through the bridge and directly:", len(second.tools()), "tools")
         _share(first, second, checkout)
+        _find_by_meaning(second)
+        _keep_a_personal_note(first, second)
+        _outdate_a_note(first, second, checkout)
         _ask_deeply(second, script)
         _digest(second, fire_schedule)
 
@@ -57,15 +60,20 @@ def _repository(folder):
     for name, text in _REPOSITORY.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    for command in (
+    _git(
+        folder,
         "init -qb main",
         "remote add origin git@example.com:team/shop.git",
         "add .",
         "commit -qm Start",
-    ):
+    )
+    return folder
+
+
+def _git(folder, *commands):
+    for command in commands:
         identity = ["-c", "user.name=backend-dev", "-c", "user.email=dev@example.com"]
         subprocess.run(["git", *identity, *command.split()], cwd=folder, check=True)
-    return folder
 
 
 def _share(first, second, checkout):
@@ -82,6 +90,47 @@ def _share(first, second, checkout):
     )
     assert files["relevant_files"][0]["path"] == "src/shop/sessions.py"
     assert hits["results"][0]["title"] == decision["title"]
+
+
+def _titles(agent, query):
+    found = agent("search_memory_light", project_name="shop", query=query)
+    # A search that can't go by meaning says so here.
+    assert "message" not in found or not found["results"], found["message"]
+    return [hit["title"] for hit in found["results"]]
+
+
+def _find_by_meaning(agent):
+    agent("remember_fact", project_name="shop", title="Prices are integers", summary="Amounts are in cents.")
+    print("By meaning, with no word in common:", titles := _titles(agent, "how do we represent currency?"))
+    assert titles[0] == "Prices are integers"
+
+
+def _keep_a_personal_note(owner, other):
+    note = {"title": "My sandbox database", "summary": "It listens on port 5544.", "visibility": "personal"}
+    memory_id = owner("remember_fact", **note)["memory_id"]
+    seen = [note["title"] in _titles(agent, "sandbox database port") for agent in (owner, other)]
+    print("A personal note is found by its owner, and by the other member:", seen)
+    assert seen == [True, False]
+    assert "No memory" in other.error("get_memory_detail", id=memory_id)
+
+
+def _outdate_a_note(author, other, checkout):
+    note = {
+        "title": "add_item appends",
+        "summary": "add_item allows duplicates.",
+        "files": ["src/shop/cart.py"],
+    }
+    memory_id = author("remember_fact", **note)["memory_id"]
+
+    def mark_after(source):
+        (checkout / "src/shop/cart.py").write_text(source)
+        _git(checkout, "commit -qam Change")
+        author("rlm_index_codebase", project_name="shop", directory_path=str(checkout))
+        return other("get_memory_detail", id=memory_id)["memory"].get("stale")
+
+    assert mark_after(_REPOSITORY["src/shop/cart.py"] + "\n\ndef clear(cart):\n    cart.clear()\n") is None
+    print("Once its function changed:", mark := mark_after("def add_item(cart, item):\n    cart.add(item)\n"))
+    assert "add_item" in mark
 
 
 def _ask_deeply(agent, script):
