@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.cloud_costs import PRICES
-from benchmarks.memory_data import Language, add_random_vectors, import_projects
+from benchmarks.memory_data import Language, add_synthetic_vectors, import_projects
 from rlm_core import Client
 from rlm_core.access.caller import Caller
 from rlm_core.app import App
@@ -41,7 +41,7 @@ def make_data(folder):
         path.write_text("".join(f'def {words.text(1)}():\n    """{words.text(12)}"""\n' for _ in range(4)))
     with Client(home=home, member=MEMBER) as client:
         client.index(folder / "code", project="mapped")
-    add_random_vectors(home)
+    add_synthetic_vectors(home)
     with closing(App(Settings.from_env(home=home))) as app:
         mapped = LocalBackend(app, Caller(MEMBER)).call("get_project", MAPPED)["project_id"]
         app.projects.view(mapped).save_snapshot(INDEXERS["files"])
@@ -76,7 +76,9 @@ def main(folder):
         make_data(folder)
         (folder / "made").touch()
     settings = Settings.from_env(home=folder / "home", embeddings=str(model_folder()))
-    print("| Call | Cold: requests | MB read | Warm: requests | MB read | Warm: $ of storage for 1,000 |")
+    print(
+        "| Call | Cold: requests | MB read | Warm: requests | MB read | Warm: $ for 1,000, without Lambda |"
+    )
     print("|---|---|---|---|---|---|")
     for name, work in cases(folder).items():
         print(f"| {name} |", " | ".join(cold_then_warm(settings, work)), "|", flush=True)
