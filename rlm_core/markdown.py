@@ -60,6 +60,8 @@ class Markdown:
 
 def parse(text: str) -> Markdown:
     text = storable(text).replace("\r\n", "\n").replace("\r", "\n")
+    # Where # takes the Option key, the space after it is often a no-break one.
+    text = re.sub(r"(?m)^(#+)\xa0", r"\1 ", text)
     front_matter: dict[str, list[str]] = {}
     if (found := _FRONT_MATTER.match(text)) and (entries := _ENTRY.findall(found[1])):
         front_matter = {key.lower(): _values(raw) for key, raw in reversed(entries)}

@@ -163,6 +163,7 @@ def test_a_proposal_supersedes_nothing_and_a_circle_ends(indexed):
     [
         lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace("## ", "##\xa0"),
         lambda text: text.replace("status:", "Status :").replace("## Status", "## STATUS:").rstrip("\n"),
         lambda text: text.replace("---\n", "--- \n").replace("date: 2024-05-01", "deciders: @ops: {all"),
         lambda text: text.replace("*.ts, src/**/*.{js,jsx}", '["*.ts", "src/**/*.{js,jsx}",]'),

@@ -20,8 +20,10 @@ def is_graph(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        first = decode(file.read(_START_BYTES)).lstrip().partition("\n")[0]
-    return bool(re.search(r'"type"\s*:\s*"(?:entity|relation)"', first, re.IGNORECASE))
+        start = decode(file.read(_START_BYTES))
+    # An export's metadata may hold anything.
+    is_export = re.search(r'"format"\s*:', start.lstrip().partition("\n")[0])
+    return not is_export and bool(re.search(r'"type"\s*:\s*"(?:entity|relation)"', start, re.IGNORECASE))
 
 
 def read(path: Path) -> NoteStore:
