@@ -1,16 +1,13 @@
-"""The shapes in which files, and reports about them, leave the server."""
+"""The shapes in which ranked files, and the notes that come with them, leave the server."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from rlm_core.api import formats
 from rlm_core.api.results.memory import Contested
 from rlm_core.filemap.entry import TEXT_FIELDS
-from rlm_core.filemap.languages import extension_of
 from rlm_core.memory.model import Memory
 from rlm_core.text import Json, shorten, to_json
 
@@ -22,8 +19,6 @@ _TEN_HITS_CHARS, _MOST_CHARS = 3450, 4450
 _LEAST_TEN_HITS_CHARS = 2100
 _NOTES_CHARS = 1800
 _FAVOURED_HITS = 3
-_LABELS_SHOWN = 40
-_PATHS_SHOWN = 50
 
 
 class Detail(NamedTuple):
@@ -141,61 +136,3 @@ def _memory(memory: Memory, paths: Sequence[str], chars: int) -> Json:
 
 def echo(request: str) -> str:
     return request if len(to_json(request)) <= 200 else shorten(request, 100)
-
-
-def commonest(counts: Mapping[str, int]) -> dict[str, int]:
-    """Short enough to read, and with the same total."""
-    ranked = Counter(counts).most_common()
-    rest = sum(count for _, count in ranked[_LABELS_SHOWN:])
-    return dict(ranked[:_LABELS_SHOWN]) | ({"(others)": rest} if rest else {})
-
-
-def index_report(name: str, directory: str, labels: Mapping[str, tuple[str, str]], notes: list[str]) -> Json:
-    extensions = Counter(f".{ending}" if ending else "(none)" for ending in map(extension_of, labels))
-    return {
-        "success": True,
-        "message": " ".join(notes),
-        "project_name": name,
-        "directory": directory,
-        "files_indexed": len(labels),
-        "files_by_extension": commonest(extensions),
-        "files_by_component_type": commonest(Counter(kind for kind, _ in labels.values())),
-        "files_by_feature_area": commonest(Counter(area for _, area in labels.values())),
-        "sample_files": sample(sorted(labels), 5),
-        "_verification_required": True,
-        "_next_step": "rlm_verify_index reports gaps; rlm_query finds files.",
-        "_verification_prompt": "Are the features that you expect among the areas?",
-    }
-
-
-def files(count: int) -> str:
-    return f"{count:,} file{'' if count == 1 else 's'}"
-
-
-def sample(paths: Sequence[str], count: int) -> list[str]:
-    return list(islice(paths, 0, None, max(len(paths) // count, 1)))[:count]
-
-
-def nothing_matched(directory: str, patterns: Sequence[str], skipped: Mapping[str, int]) -> Json:
-    return {
-        "success": False,
-        "message": "No files to index were found, so nothing was changed.",
-        "directory": directory,
-        "patterns": list(patterns) or ["**/*"],
-        "skipped": skipped,
-        "hint": "Check the folder, the patterns and .gitignore.",
-    }
-
-
-def with_disk_gaps(
-    report: Json, folder: str, missing: list[str], unmapped: list[str], changed: list[str]
-) -> Json:
-    found = {"missing_on_disk": missing, "not_indexed": unmapped, "changed_on_disk": changed}
-    said = ("in the map but not on disk", "on disk but not in the map", "changed since the last scan")
-    gaps = [
-        f"{files(len(paths))} {what}. Run rlm_index_codebase."
-        for paths, what in zip(found.values(), said, strict=True)
-        if paths
-    ]
-    shown = {name: paths[:_PATHS_SHOWN] for name, paths in found.items() if paths}
-    return report | shown | {"compared_with": folder, "potential_gaps": [*gaps, *report["potential_gaps"]]}

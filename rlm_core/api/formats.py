@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from rlm_core.api.results.memory import Described, Hit, LogRecord, Redacted
-from rlm_core.api.stale_marks import anchors, changes
-from rlm_core.api.stale_marks import staleness as staleness
+from rlm_core.api.stale_marks import anchors, changes, staleness
 from rlm_core.memory.model import Memory
 from rlm_core.text import Json, shorten, to_json
 

@@ -1,6 +1,6 @@
 """What an agent is told at the start: the notes that matter most, as Markdown that fills a budget."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -68,8 +68,7 @@ class Sources(NamedTuple):
 def brief(store: RecordStore, sources: Sources, member: str, client: str | None, chars: int) -> str:
     """Rules that `client` loads itself are left out. With no client named, so are those that any loads."""
     entries = [entry for entry in _entries(store, sources, chars) if _is_for(entry.memory, member, client)]
-    if sources.project:
-        entries = _with_newer_beside(sources.project, entries, member)
+    entries = _with_newer_beside(filter(None, [sources.project, *sources.personal]), entries, member)
     name = f": {shorten(sources.project.project.name, 60)}" if sources.project else ""
     head = printable(f"# Team memory{name}")
     if not entries:
@@ -113,10 +112,11 @@ def _is_for(memory: Memory, member: str, client: str | None) -> bool:
     return not memory.branch or memory.level == "task" or memory.author == member
 
 
-def _with_newer_beside(view: ProjectView, entries: list[_Entry], member: str) -> list[_Entry]:
+def _with_newer_beside(views: Iterable[ProjectView], entries: list[_Entry], member: str) -> list[_Entry]:
     """A pair is shown once, in the turn of whichever of the two comes first."""
     of_id = {entry.memory.id: entry for entry in entries}
-    pairs = reversals.pairs_of(view, [entry.memory for entry in entries], member)
+    memories = [entry.memory for entry in entries]
+    pairs = [pair for view in views for pair in reversals.pairs_of(view, memories, member)]
     for older, newer, _ in pairs:
         of_id[older.id].newer = [*of_id[older.id].newer, newer][: reversals.MOST_SHOWN]
     places = {id: place for place, id in enumerate(of_id)}
@@ -184,7 +184,7 @@ def _remarks(memory: Memory) -> Iterator[str]:
     if memory.level == "task":
         yield from (memory.task_status or "open", memory.updated_by)
     if memory.stale_files:
-        yield f"stale: {memory.stale_files[0].path} has changed"
+        yield f"stale: check {memory.stale_files[0].path}"
     elif memory.paths:
         yield memory.paths[0]
     if memory.branch:

@@ -18,7 +18,7 @@ from rlm_core.projects.view import ProjectView
 from rlm_core.search.words import query_terms
 
 MOST_SIMILAR = 3
-# Of the newer notes beside one.
+# How many newer notes a reply shows beside an older one.
 MOST_SHOWN = 2
 _NEWER_KEPT = 5
 _NEIGHBOURS = 7
@@ -44,7 +44,7 @@ def similar_notes(view: ProjectView, note: Memory) -> list[Memory]:
     nearest = search.nearest(view, note, _NEIGHBOURS)
     margins = _margins_by_words(view, note) if nearest is None else _margins_by_meaning(view, note, nearest)
     similar = [
-        (margin, other) for margin, other in margins if margin >= 0 and other.created_at <= note.created_at
+        (margin, other) for margin, other in margins if margin >= 0 and other.created_at < note.created_at
     ]
     return [other for _, other in sorted(similar, key=lambda each: -each[0])[:MOST_SIMILAR]]
 

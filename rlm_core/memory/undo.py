@@ -3,12 +3,13 @@
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import Conflict
 from rlm_core.memory import records
+from rlm_core.memory.lifecycle import set_status
 from rlm_core.memory.memories import at_version
 from rlm_core.memory.model import Memory
 from rlm_core.projects.view import ProjectView
 
 # The files come with their stale marks, so this also undoes a confirmation.
-_TAKEN_BACK = ("title", "summary", "content", "files", "importance", "memory_type", "task_status")
+_TAKEN_BACK = ("title", "summary", "content", "files", "importance", "memory_type", "task_status", "task_id")
 
 
 def undo_edit(view: ProjectView, author: str, memory_id: str, version: int) -> Memory:
@@ -17,9 +18,11 @@ def undo_edit(view: ProjectView, author: str, memory_id: str, version: int) -> M
     def plan(tx: Transaction) -> Memory:
         memory = records.load(tx, memory_id)
         before = at_version(view, memory, version - 1)
-        undone = records.revise(tx, memory, {name: getattr(before, name) for name in _TAKEN_BACK})
+        # Whether it is superseded depends on its links, which have no versions.
+        status = memory.status if "superseded" in (before.status, memory.status) else before.status
+        undone = set_status(tx, memory, status, {name: getattr(before, name) for name in _TAKEN_BACK})
         # A resent undo finds its own result, and is no conflict.
-        if memory.version != version and undone is not memory:
+        if memory.version != version and undone.version != memory.version:
             raise Conflict(f"{memory.updated_by} has changed this memory since, so nothing was undone.")
         return undone
 

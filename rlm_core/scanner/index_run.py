@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlm_core import limits
-from rlm_core.api import file_formats
+from rlm_core.api import index_reports
 from rlm_core.api.arguments import Located
 from rlm_core.api.operations.scans import IndexCodebase, VerifyIndex
 from rlm_core.errors import InvalidInput
@@ -66,7 +66,7 @@ def index_folder(
         scope = Scope(checkout.root, folder, options.include, options.exclude)
         diff = TreeDiff.of(checkout, scope, mapped.files, options.max_files, progress)
         if not diff.hashes:
-            return file_formats.nothing_matched(str(folder), options.include, diff.found.skipped_by_reason())
+            return index_reports.nothing_matched(str(folder), options.include, diff.found.skipped_by_reason())
         project = call("begin_scan", {"project_name": name} | checkout.locator_arguments())
         branch = branch_status(diff, mapped.revisions, force=options.force, is_default=options.default_branch)
         run = ScanUpload(call, project["project_id"], diff, branch, progress or (lambda *_: None))
@@ -80,7 +80,7 @@ def index_folder(
     outcome = run.finish() | ({"documents": documents} if documents else {})
     notes = [*run.notes(project["name"], options.describe and not mapped.has_model), project.get("message")]
     notes.append(describe_documents(documents))
-    return file_formats.index_report(project["name"], str(folder), run.labels, list(filter(None, notes))) | {
+    return index_reports.index_report(project["name"], str(folder), run.labels, list(filter(None, notes))) | {
         "project_id": project["project_id"],
         "files_scanned": len(diff.hashes) + len(diff.found.skipped),
         "ai_descriptions": bool(described),
@@ -97,14 +97,14 @@ def _verify(call: Call, disk: Disk, args: VerifyIndex, arguments: Json, progress
         return report
     live = {path: known for path, known in mapped.files.items() if not known.gone}
     if not checkout.root.is_dir():
-        return file_formats.with_disk_gaps(report, str(checkout.root), list(live), [], [])
+        return index_reports.with_disk_gaps(report, str(checkout.root), list(live), [], [])
     diff = TreeDiff.of(checkout, Scope(checkout.root, checkout.root), live, progress=progress)
     branch = branch_status(diff, mapped.revisions)
     if not branch.on_default_branch:
         report["note"] = "This is not the default branch, so indexing it would only add files."
     elif branch.is_outdated:
         report["note"] = "The map is from a newer commit than this checkout. Pull before you compare them."
-    return file_formats.with_disk_gaps(
+    return index_reports.with_disk_gaps(
         report, str(checkout.root), diff.absent(), diff.unmapped(), diff.changed()
     )
 

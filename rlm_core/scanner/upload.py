@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from rlm_core import limits
-from rlm_core.api import file_formats
+from rlm_core.api import index_reports
 from rlm_core.batches import batched, packed
 from rlm_core.filemap.classify import wrapper_folders
 from rlm_core.filemap.protocol import SCAN_FORMAT, SCANNER_VERSION
@@ -191,7 +191,7 @@ class ScanUpload:
                 "Pull first, or run `rlm index --force` to take it back."
             )
             return
-        yield f"Indexed {file_formats.files(len(self.labels))} in {name!r}."
+        yield f"Indexed {index_reports.files(len(self.labels))} in {name!r}."
         if not self._is_default:
             yield "This is not the default branch, so files were only added."
             if is_detached(self._diff.checkout):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from rlm_core import clock, limits
 from rlm_core.access.caller import SYSTEM, Caller
+from rlm_core.assist.json_prompt import UnusableReply
 from rlm_core.changelog.log import Log
 from rlm_core.collections import INDEXERS
 from rlm_core.errors import Conflict, RlmError
@@ -131,6 +132,7 @@ class Upkeep:
         # Taken first, so that whatever is written meanwhile counts as a change in the next round.
         seq, key = view.head.seq, _mark_key(view.id)
         before = self._records.get(key)
+        # A mark from before there were pairs has no `compared`.
         find_pairs(view, before.data.get("compared", 0) if before else 0)
         digester.refresh_project(view)
         if self._model:
@@ -138,6 +140,7 @@ class Upkeep:
                 judge_pairs(run, view)
             except RlmError as error:
                 digester.report.model_error = str(error)
+                digester.report.unfinished |= not isinstance(error, UnusableReply)
         digester.report.snapshots += self._refresh_snapshots(view)
         self._file_map.sweep(view)
         if coverage(view).missing:

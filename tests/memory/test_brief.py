@@ -45,7 +45,7 @@ def test_fresh_notes_and_the_command_for_tests_come_before_stale_ones(agent, not
     agent("rlm_index_codebase", **SHOP, **index)
     text = brief(1000)
     assert [word in text for word in (fresh, command, "make check", "stale")] == [True, True, True, False]
-    assert brief().index(fresh) < brief().index("stale: db.py")
+    assert brief().index(fresh) < brief().index("stale: check db.py")
 
 
 def test_stored_text_cannot_pass_for_the_briefs_own(agent, note, brief):
@@ -69,3 +69,10 @@ def test_personal_notes_are_only_in_their_owners_brief(note, brief, monkeypatch)
     assert mine in brief()
     monkeypatch.setenv("RLM_MEMBER", "frontend-dev")
     assert mine not in brief()
+
+
+def test_a_personal_note_is_shown_with_the_newer_one_that_may_replace_it(note, brief):
+    for width in (2, 4):
+        newer = note("fact", f"Indent with {width} spaces", "In my editor", visibility="personal")
+    [line] = [line for line in brief().splitlines() if newer in line]
+    assert "may replace" in line

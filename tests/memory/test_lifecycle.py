@@ -1,6 +1,11 @@
 """A memory's status and its links always agree, and a save says what it displaced."""
 
+from pathlib import Path
+
 import pytest
+
+from rlm_core.access.caller import Caller
+from rlm_core.client.local import LocalBackend
 
 SHOP = {"project_name": "shop"}
 pytestmark = pytest.mark.both_stores
@@ -59,3 +64,22 @@ def test_a_project_summary_says_whose_it_replaced(agent, new_agent):
         "upsert_project_summary", **SHOP, title="The web app", summary="Shows them"
     )
     assert "'The API', which backend-dev wrote" in reply["warning"]
+
+
+def test_undoing_an_archiving_restores_the_memory(app, agent, replaced):
+    _, new = replaced
+    agent("forget_memory", id=new)
+    LocalBackend(app, Caller("backend-dev")).call("undo_edit", {"id": new, "version": 2})
+    assert state(agent, new)[0] == "active"
+
+
+def test_a_stale_personal_note_is_confirmed_before_it_is_shared(agent):
+    Path("db.py").write_text("POOL_SIZE = 1\n")
+    agent("rlm_index_codebase", directory_path=str(Path.cwd()))
+    note = {"title": "POOL_SIZE is 1", "summary": "One connection", "files": ["db.py"]}
+    mine = agent("remember_fact", **note, visibility="personal")["memory_id"]
+    Path("db.py").write_text("POOL_SIZE = 2\n")
+    agent("rlm_index_codebase", directory_path=str(Path.cwd()))
+    assert "stale" in agent.error("update_memory", id=mine, visibility="team")
+    agent("update_memory", id=mine)
+    assert agent("update_memory", id=mine, visibility="team")["memory_id"] != mine

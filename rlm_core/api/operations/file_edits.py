@@ -6,7 +6,7 @@ from pydantic import Field
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
-from rlm_core.api import file_formats, formats
+from rlm_core.api import formats, index_reports
 from rlm_core.api.arguments import (
     Arguments,
     CheckoutNeeds,
@@ -95,7 +95,7 @@ def _apply(view: ProjectView, author: str, files: NamedFiles, step: MapOperation
     ):
         return {"message": f"The default branch still has it. The map will follow when {branch} is merged."}
     if step.action == "delete":
-        return {"message": f"Removed {file_formats.files(FileMap.remove(view, author, path))} from the map."}
+        return {"message": f"Removed {index_reports.files(FileMap.remove(view, author, path))} from the map."}
     if step.action == "update":
         FileMap.update(view, author, path, redactor.within(step.updates.model_dump()) if step.updates else {})
         return {"message": "Updated."}
@@ -103,7 +103,7 @@ def _apply(view: ProjectView, author: str, files: NamedFiles, step: MapOperation
         raise InvalidInput("A move needs new_path.")
     new_path = files.path(step.new_path)
     moved = FileMap.move(view, author, path, new_path)
-    return {"message": f"Moved {file_formats.files(moved)}.", "new_path": new_path}
+    return {"message": f"Moved {index_reports.files(moved)}.", "new_path": new_path}
 
 
 class MappedFile(Located):

@@ -149,6 +149,12 @@ def update_memory(app: App, caller: Caller, args: Update) -> results.Updated:
     )
     if args.content and args.content.isspace():
         changes["content"] = None
+    if team and not changes and records.load(view, args.id).stale_files:
+        raise InvalidInput(
+            "This note is stale, and sharing it would give it to the team as true.",
+            "Confirm or correct it with update_memory first.",
+            cli_advice="Confirm or correct it with `rlm edit` first.",
+        )
     memory, redacted = _apply(app, caller, view, args, changes, files)
     saved = {"memory_id": memory.id, "version": memory.version, "status": memory.status}
     reply = formats.merged(results.Updated, saved, formats.redactions(redacted), files.warning())

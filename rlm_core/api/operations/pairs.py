@@ -1,4 +1,4 @@
-"""The operation that lists the pairs of notes that wait to be settled. link_memories settles one."""
+"""A released route that lists pairs of notes. The web UI has its own, in review.py."""
 
 from rlm_core.access.caller import Caller
 from rlm_core.api import formats

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from rlm_core import limits
 from rlm_core.access.caller import Caller
-from rlm_core.api import file_formats
+from rlm_core.api import index_reports
 from rlm_core.api.arguments import Arguments, Cursor, Keywords, Located, Name, Named, Offset, Place
 from rlm_core.api.operation import operation
 from rlm_core.api.results import files as results
@@ -175,7 +175,7 @@ def finish_scan(app: App, caller: Caller, args: FinishScan) -> Json:
     view = app.projects.open(caller, args.locator)
     if args.tree and args.revision:
         FileMap.note_revision(view, caller.member, args.tree, args.revision)
-    summary = f"The file map holds {file_formats.files(view.head.totals.get('files', 0))}."
+    summary = f"The file map holds {index_reports.files(view.head.totals.get('files', 0))}."
     memory_id = app.memories.record_index_run(caller, view, summary)
     app.file_map.after_writing(view, args.changes)
     return {"memory_id": memory_id}
@@ -207,7 +207,7 @@ def rlm_verify_index(app: App, caller: Caller, args: VerifyIndex) -> results.Ver
     # The folder is filled in by a client that has it.
     report |= {"potential_gaps": gaps, "compared_with": None}
     if args.report_format == "detailed":
-        report["files_by_extension"] = file_formats.commonest(extensions)
+        report["files_by_extension"] = index_reports.commonest(extensions)
         return report | _details(app, view, types, areas)
     return report | {
         "top_extensions": [
@@ -232,7 +232,7 @@ def _details(app: App, view: ProjectView, types: dict[str, int], areas: dict[str
         "_instructions": "Correct descriptions, types and areas with rlm_manage_sitemap.",
     }
     if len(entries) < view.head.totals["files"]:
-        details["component_types"] = file_formats.commonest(types)
-        details["feature_areas"] = file_formats.commonest(areas)
+        details["component_types"] = index_reports.commonest(types)
+        details["feature_areas"] = index_reports.commonest(areas)
         details["message"] = f"The lists hold the {len(entries)} main files; the counts cover all."
     return details
