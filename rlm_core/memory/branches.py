@@ -1,4 +1,4 @@
-"""A memory written on a branch becomes the team's when its code arrives. Until then it replaces nothing."""
+"""A memory written on a branch becomes the team's when its code is merged. Until then it replaces nothing."""
 
 from rlm_core import limits
 from rlm_core.changelog.transaction import Transaction
@@ -6,7 +6,7 @@ from rlm_core.memory import records
 from rlm_core.memory.anchors import WAITING_LINKS, Origin
 from rlm_core.memory.index_fields import INDEXER, tagged
 from rlm_core.memory.lifecycle import set_link
-from rlm_core.memory.model import Memory
+from rlm_core.memory.model import Memory, NewerNote
 from rlm_core.memory.seen_files import SeenFiles
 from rlm_core.projects.view import ProjectView
 
@@ -24,6 +24,9 @@ def supersede(tx: Transaction, newer_id: str, older_id: str, *, present: bool = 
     waiting = [id for id in waiting_to_supersede(newer) if id != older_id]
     if waits:
         waiting.append(older_id)
+        # Meanwhile its author is shown the newer one beside the older.
+        if newer_id not in (note.id for note in older.newer or []):
+            records.replace(tx, older, newer=[*(older.newer or []), NewerNote(id=newer_id)])
     else:
         set_link(tx, newer_id, older_id, "supersedes", present=present)
         # It takes over what the older one was going to replace.
@@ -34,10 +37,10 @@ def supersede(tx: Transaction, newer_id: str, older_id: str, *, present: bool = 
         origin = (newer.origin or Origin()).model_copy(update={"supersedes": waiting or None})
         newer = records.replace(tx, records.load(tx, newer_id), origin=origin)
         if not newer.branch:
-            arrive(tx, newer)
+            mark_merged(tx, newer)
 
 
-def arrive(tx: Transaction, memory: Memory) -> Memory:
+def mark_merged(tx: Transaction, memory: Memory) -> Memory:
     """Makes it the team's. Takes two of the transaction's records for each memory that it then supersedes."""
     origin = memory.origin and memory.origin.model_copy(
         update=dict.fromkeys(("base", "patches", "supersedes"))
@@ -47,6 +50,15 @@ def arrive(tx: Transaction, memory: Memory) -> Memory:
         for older in records.load_many(tx, waiting_to_supersede(memory)):
             set_link(tx, memory.id, older.id, "supersedes")
     return records.load(tx, memory.id)
+
+
+def same_note(candidates: list[Memory], member: str, branch: str | None) -> Memory | None:
+    """Of the memories that say the same as a new one, the one that makes it a duplicate.
+
+    From a branch, another's unmerged note is none: its branch may never be merged.
+    """
+    usable = (m for m in candidates if not (branch and m.branch) or (m.branch, m.author) == (branch, member))
+    return min(usable, key=lambda memory: bool(memory.branch), default=None)
 
 
 def written_again(memory: Memory, seen: SeenFiles) -> Origin | None:

@@ -100,14 +100,15 @@ class Memories:
         def plan(tx: Transaction) -> tuple[Memory, bool]:
             require_task(view, draft.task_id)
             with view.index(INDEXER) as index:
-                same = tagged(index, f"says:{fingerprint}")[:1]
-            tx.prefetch((MEMORIES, id) for id in [*same, *filter(None, [older_id])])
-            memory = records.load(tx, same[0]) if same else records.create(tx, **fields)
+                alike = tagged(index, f"says:{fingerprint}")
+            tx.prefetch((MEMORIES, id) for id in [*alike, *filter(None, [older_id])])
+            same = branches.same_note(records.load_many(tx, alike), caller.member, seen.branch)
+            memory = same or records.create(tx, **fields)
             if embedded and not same:
                 embedded[0].put(tx)
-            # Saying it again is saying that it holds for the files as they are now.
-            if same and memory.branch and seen.on_default_branch:
-                memory = branches.arrive(tx, memory)
+            # Saying it again is saying that it holds where the writer is, for the files as they are now.
+            if memory.branch and not seen.branch:
+                memory = branches.mark_merged(tx, memory)
             if same and memory.stale_files:
                 memory = records.revise(tx, memory, {"files": seen.confirmed_refs(memory)})
             if older_id and older_id != memory.id:
@@ -258,7 +259,7 @@ def require_task(view: ProjectView, task_id: str | None) -> None:
 def _confirmation(tx: Transaction, memory: Memory, changes: Json, seen: SeenFiles) -> Json:
     # Confirmed on the default branch, a branch's memory is the team's, whatever became of its code.
     if memory.branch and seen.on_default_branch and not changes:
-        memory = branches.arrive(tx, memory)
+        memory = branches.mark_merged(tx, memory)
     reworded = any(changes[name] != getattr(memory, name) for name in _USER_TEXT if name in changes)
     files = seen.confirmed_refs(memory, changes.get("files"), reworded=reworded)
     return {"files": files, "origin": branches.written_again(memory, seen)}

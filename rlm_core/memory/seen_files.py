@@ -47,16 +47,25 @@ class SeenFiles:
         return ref
 
     def _confirmed(self, memory: Memory, old: FileRef, new: FileRef, reworded: bool) -> FileRef:
-        if memory.branch not in (None, self.branch):
-            return old
-        if self.branch and not memory.branch and old.path in self.edited:
-            # That says nothing of the default branch, but spares the memory a mark at the merge.
+        """A confirmation replaces a reference only if the writer has the code that the memory is about.
+
+        That is the default branch's latest or, for an unmerged memory, its own branch's.
+        """
+        if memory.branch:
+            return self._taken(old, new, reworded) if memory.branch == self.branch else old
+        if self.branch and old.path in self.edited:
+            # The writer has seen what the merge will bring, which then need not mark it.
             return old.model_copy(update={"branch_anchors": new.anchors})
-        if old.path in self.outdated and not memory.branch:
-            return old if old.state or not reworded or self.branch else new
+        if old.path in self.outdated:
+            # New words about old code are as doubtful as a new note on it, which `new` is marked for.
+            return new if reworded and new.state and not old.state else old
+        return self._taken(old, new, reworded)
+
+    def _taken(self, old: FileRef, new: FileRef, reworded: bool) -> FileRef:
+        """With no disk, `new` is from the map. That settles a mark, but may be older than a fresh `old`."""
         if old.path in self.on_disk or old.state:
             return new
-        # The map may be older than the disk that the memory was written from. New words want new anchors.
+        # The next scan finds anchors for the new words.
         return old.model_copy(update={"checked": None}) if reworded else old
 
 

@@ -22,8 +22,8 @@ class Check(NamedTuple):
     version: int
     # None leaves them as they are.
     files: list[FileRef] | None
-    # Its branch has been merged.
-    arrived: bool
+    # Its branch's code has reached the default branch.
+    merged: bool
 
 
 def ids_to_check(view: ProjectView, paths: Iterable[str], *, due: bool) -> list[str]:
@@ -38,10 +38,10 @@ def apply_checks(view: ProjectView, author: str, checks: Mapping[str, Check]) ->
     def plan(batch: Sequence[str], tx: Transaction) -> list[Memory]:
         became_stale = []
         for before in load_many(tx, batch):
-            version, files, arrived = checks[before.id]
-            if version != before.version or (before.branch and not arrived):
+            version, files, merged = checks[before.id]
+            if version != before.version or (before.branch and not merged):
                 continue
-            memory = branches.arrive(tx, before) if before.branch else before
+            memory = branches.mark_merged(tx, before) if before.branch else before
             if files is not None and (files := _with_unknown_fields(files, memory)) != memory.files:
                 memory = replace(tx, memory, files=files)
             if memory.stale_files and not before.stale_files:
@@ -50,8 +50,8 @@ def apply_checks(view: ProjectView, author: str, checks: Mapping[str, Check]) ->
 
     # One that supersedes others takes more records, so it has a commit to itself. It goes first, so that
     # the memories that it replaces aren't reported stale.
-    arriving = load_many(view, (id for id, check in checks.items() if check.arrived))
-    alone = [memory.id for memory in arriving if branches.waiting_to_supersede(memory)]
+    just_merged = load_many(view, (id for id, check in checks.items() if check.merged))
+    alone = [memory.id for memory in just_merged if branches.waiting_to_supersede(memory)]
     others = (id for id in checks if id not in alone)
     batches = [*batched(alone, 1), *batched(others, limits.COMMIT_RECORDS - 1)]
     return [memory for batch in batches for memory in view.commit(author, partial(plan, batch))]

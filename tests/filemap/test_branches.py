@@ -128,6 +128,18 @@ def test_a_note_confirmed_on_a_branch_is_fresh_before_the_merge_and_after(shop, 
     assert shop.index()["stale_memories"] == 0
 
 
+def test_the_same_words_from_another_branch_do_not_wait_for_the_first(shop, teammate, tree, work):
+    first = in_clone(shop, work).note("Staging resets on Mondays")
+    assert in_clone(shop, work).note("Staging resets on Mondays") == first
+    work.git("switch", "--create", "other")
+    second = in_clone(teammate, work).note("Staging resets on Mondays")
+    assert found(shop, "staging") == {first: "feature", second: "other"}
+
+    again = in_clone(shop, tree).note("Staging resets on Mondays")
+
+    assert found(shop, "staging")[again] is None
+
+
 def test_deleting_or_moving_a_file_on_a_branch_leaves_the_map_alone(shop, work):
     author, before = in_clone(shop, work), shop.files()
     work.delete(LOGIN)

@@ -98,7 +98,7 @@ class NoteCheck(Arguments):
     id: Name
     version: Version
     files: Annotated[list[CheckedFile], Field(max_length=limits.MEMORY_FILES)] | None = None
-    arrived: bool = False
+    merged: bool = False
 
 
 class PutNoteChecks(Named):
@@ -110,7 +110,7 @@ def put_note_checks(app: App, caller: Caller, args: PutNoteChecks) -> Json:
     """What a scan of the default branch found at notes' anchors. Returns the notes that became stale."""
     checks = {
         check.id: Check(
-            check.version, [FileRef(**dict(file)) for file in check.files or []] or None, check.arrived
+            check.version, [FileRef(**dict(file)) for file in check.files or []] or None, check.merged
         )
         for check in args.checks
     }

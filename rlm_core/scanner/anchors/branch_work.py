@@ -1,4 +1,4 @@
-"""What a checkout has done since it left the default branch, and whether such work has arrived there."""
+"""What a checkout has done since it left the default branch, and whether such work has been merged."""
 
 import time
 from collections.abc import Collection, Iterable, Mapping
@@ -15,7 +15,7 @@ from rlm_core.text import Json
 _REMEMBER_SECONDS = 30
 _FILES_SAMPLED = 30
 # Review changes some lines of a branch, and another branch may add one of them by chance.
-_SHARE_ARRIVED = 0.6
+_SHARE_MERGED = 0.6
 
 
 def head_state(checkout: LocalCheckout) -> Json | None:
@@ -92,7 +92,7 @@ def _patch(path: str, old: Version | None, new: Version | None) -> Patch:
     return Patch(path=path, added=added, removed="" if added else only_in(before, after))
 
 
-class Arrivals:
+class Merges:
     """Asked in a checkout of the default branch, where the files at `changed` are new to the map."""
 
     def __init__(self, files: Files, changed: Collection[str], renames: Mapping[str, str]) -> None:
@@ -101,7 +101,7 @@ class Arrivals:
         self._renames = renames
         self._by_tip: dict[str, bool] = {}
 
-    def has_arrived(self, origin: Origin) -> bool:
+    def is_merged(self, origin: Origin) -> bool:
         """A merge keeps commits. A squash or a rebase keeps only lines, and a shallow clone shows no more."""
         if origin.commit != origin.base and origin.commit in self._commits:
             return True
@@ -109,7 +109,7 @@ class Arrivals:
             return True
         # The branch may have moved on since.
         tips = self._tips.get(origin.branch or "", set()) - {origin.base or ""}
-        return any(self._is_merged(tip) for tip in tips)
+        return any(self._tip_is_merged(tip) for tip in tips)
 
     def _holds(self, patches: list[Patch]) -> bool:
         added, removed = [], []
@@ -121,9 +121,9 @@ class Arrivals:
             added += [line in lines for line in split_hashes(patch.added)]
             removed += [line not in lines for line in split_hashes(patch.removed)]
         signs = added or removed
-        return bool(signs) and sum(signs) >= _SHARE_ARRIVED * len(signs)
+        return bool(signs) and sum(signs) >= _SHARE_MERGED * len(signs)
 
-    def _is_merged(self, tip: str) -> bool:
+    def _tip_is_merged(self, tip: str) -> bool:
         if self._changed and tip not in self._by_tip:
             self._by_tip[tip] = self._brought_the_changes(tip)
         return self._by_tip.get(tip, False)

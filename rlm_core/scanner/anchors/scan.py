@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from rlm_core.api.operations.anchors import BYTES_PER_CALL, NOTES_PER_CALL
 from rlm_core.batches import packed
 from rlm_core.memory.model import FileRef
-from rlm_core.scanner.anchors.branch_work import Arrivals
+from rlm_core.scanner.anchors.branch_work import Merges
 from rlm_core.scanner.anchors.check import Checker
 from rlm_core.scanner.anchors.notes import Note
 from rlm_core.scanner.anchors.versions import Files
@@ -29,34 +29,34 @@ def check_notes(
     files = Files(diff.checkout)
     named = {file.path for note in notes for file in note.files} - diff.hashes.keys()
     unmapped = {path for path in named if diff.found.why_skipped(path) in _IN_THE_REPOSITORY}
-    merged = [path for path in diff.hashes if path in diff.known and diff.known[path].branch_only]
-    changed = list(dict.fromkeys([*diff.unmapped(), *diff.changed(), *merged]))
+    from_branches = [path for path in diff.hashes if path in diff.known and diff.known[path].branch_only]
+    changed = list(dict.fromkeys([*diff.unmapped(), *diff.changed(), *from_branches]))
     checker = Checker(files, diff.known, diff.hashes, changed, deleted, renames, unmapped)
-    arrived = _arrived(notes, Arrivals(files, [*changed, *deleted], renames), diff.hashes.keys() | unmapped)
+    merged = _merged_ids(notes, Merges(files, [*changed, *deleted], renames), diff.hashes.keys() | unmapped)
     stale = []
-    for batch in packed(_checks(notes, checker, arrived), NOTES_PER_CALL, _size, BYTES_PER_CALL):
+    for batch in packed(_checks(notes, checker, merged), NOTES_PER_CALL, _size, BYTES_PER_CALL):
         stale += call("put_note_checks", project | {"checks": batch})["stale"]
     return stale
 
 
-def _arrived(notes: list[Note], arrivals: Arrivals, present: Collection[str]) -> set[str]:
+def _merged_ids(notes: list[Note], merges: Merges, present: Collection[str]) -> set[str]:
     waiting = sorted((note for note in notes if note.branch), key=lambda note: note.created_at, reverse=True)
-    merged, arrived = set(), set()
+    branches, merged = set(), set()
     for note in waiting:
         # What its author wrote later on the same branch vouches for it.
-        if (note.branch, note.author) in merged or arrivals.has_arrived(note.origin):
-            merged.add((note.branch, note.author))
-            arrived.add(note.id)
+        if (note.branch, note.author) in branches or merges.is_merged(note.origin):
+            branches.add((note.branch, note.author))
+            merged.add(note.id)
         elif note.files and not (note.origin.patches or note.origin.supersedes):
             # It is about code that the branch hadn't touched.
-            arrived |= {note.id} if all(file.path in present for file in note.files) else set()
-    return arrived
+            merged |= {note.id} if all(file.path in present for file in note.files) else set()
+    return merged
 
 
-def _checks(notes: list[Note], checker: Checker, arrived: Collection[str]) -> Iterator[Json]:
+def _checks(notes: list[Note], checker: Checker, merged: Collection[str]) -> Iterator[Json]:
     # By file, so that each is parsed once.
     for note in sorted(notes, key=lambda note: [file.path for file in note.files]):
-        if note.branch and note.id not in arrived:
+        if note.branch and note.id not in merged:
             continue
         if note.branch:
             note.files = [file.model_copy(update={"checked": None}) for file in note.files]
@@ -67,7 +67,7 @@ def _checks(notes: list[Note], checker: Checker, arrived: Collection[str]) -> It
                 "id": note.id,
                 "version": note.version,
                 "files": sent or None,
-                "arrived": bool(note.branch),
+                "merged": bool(note.branch),
             }
 
 
