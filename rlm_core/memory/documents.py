@@ -2,9 +2,9 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
@@ -12,21 +12,19 @@ from rlm_core import limits
 from rlm_core.batches import batched
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.memory import records
+from rlm_core.memory.erasure import detach
 from rlm_core.memory.index_fields import DOCUMENT, INDEXER, tagged
-from rlm_core.memory.lifecycle import follow_links
 from rlm_core.memory.model import (
-    MEMORIES,
     DocumentOrigin,
     FileRef,
     Memory,
     default_importance,
-    is_counted,
     new_id,
 )
+from rlm_core.memory.vectors import VECTORS
 from rlm_core.projects.project import file_path
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
-from rlm_core.storage.port import Delete
 from rlm_core.text import Json, storable
 
 _Text = Annotated[str, BeforeValidator(lambda text: storable(text) if isinstance(text, str) else text)]
@@ -71,14 +69,25 @@ def all_documents(view: ProjectView) -> list[Memory]:
     return records.load_many(view, ids)
 
 
-def known_files(view: ProjectView) -> dict[str, Json]:
-    """By path. A file that an interrupted run left half written has no hash."""
+class Repository(NamedTuple):
+    """One of a project's repositories. Each has documents of its own, even at the same path."""
+
+    tree: str
+    # What it has also been known by, as before its folder moved.
+    former_trees: Collection[str] = ()
+
+    def owns(self, memory: Memory) -> bool:
+        return bool(memory.document and memory.document.tree in (self.tree, *self.former_trees))
+
+
+def known_files(view: ProjectView, repository: Repository) -> dict[str, str | None]:
+    """Each file's hash. None for one to send again: it is half written, or lies under a former tree."""
     origins = defaultdict(list)
     for memory in all_documents(view):
-        if memory.document:
+        if memory.document and repository.owns(memory):
             origins[memory.paths[0]].append(memory.document)
     return {
-        path: {"tree": held[0].tree, "hash": held[0].hash if _is_whole(held) else None}
+        path: held[0].hash if _is_whole(held) and held[0].tree == repository.tree else None
         for path, held in origins.items()
     }
 
@@ -87,13 +96,13 @@ def _is_whole(origins: list[DocumentOrigin]) -> bool:
     return {(origin.hash, origin.sections) for origin in origins} == {(origins[0].hash, len(origins))}
 
 
-def put_file(view: ProjectView, author: str, tree: str, file: DocumentFile) -> None:
+def put_file(view: ProjectView, author: str, repository: Repository, file: DocumentFile) -> None:
     """A section keeps its id, and so its links, for as long as it keeps its heading."""
     keys = list(_keys(file.sections))
-    about = {"tree": tree, "hash": file.hash, "sections": len(keys)}
+    about = {"tree": repository.tree, "hash": file.hash, "sections": len(keys)}
 
     def plan(batch: list[tuple[str, DocumentSection]], tx: Transaction) -> None:
-        held = _held(view, tx, file.path)
+        held = _held(view, tx, repository, file.path)
         for key, section in batch:
             fields = _fields(file.path, section, about | {"key": key})
             memory = next((each for each in held if each.document and each.document.key == key), None)
@@ -104,30 +113,35 @@ def put_file(view: ProjectView, author: str, tree: str, file: DocumentFile) -> N
                     fields |= {"updated_by": tx.author, "updated_at": tx.at}
                 memory = records.replace(tx, memory, **fields)
             if section.memory_type == "decision":
-                successors = _held(view, tx, file.superseded_by) if file.superseded_by else []
-                _give_way(tx, memory, successors[:1], is_superseded=section.status == "superseded")
+                successors = _held(view, tx, repository, file.superseded_by) if file.superseded_by else []
+                _set_successor(tx, memory, successors[:1], is_superseded=section.status == "superseded")
 
     for batch in batched(zip(keys, file.sections, strict=True), _SECTIONS_PER_COMMIT):
         view.commit(author, partial(plan, batch))
-    remove_file(view, author, file.path, keep=keys)
+    remove_file(view, author, repository, file.path, keep=keys)
 
 
-def remove_file(view: ProjectView, author: str, path: str, keep: Iterable[str] = ()) -> None:
+def remove_file(
+    view: ProjectView, author: str, repository: Repository, path: str, keep: Iterable[str] = ()
+) -> None:
     unclaimed = set(keep)
-    for memory in _held(view, view, path):
+    for memory in _held(view, view, repository, path):
         if memory.document and memory.document.key in unclaimed:
             unclaimed.remove(memory.document.key)
             continue
-        for links in batched(memory.links, _SECTIONS_PER_COMMIT):
-            view.commit(author, partial(_unlink, memory.id, [link.id for link in links]))
-        view.commit(author, partial(_delete, memory.id))
+        detach(view, author, memory)
+        view.commit(author, partial(_delete, view, memory.id))
 
 
-def _held(view: ProjectView, source: ProjectView | Transaction, path: str) -> list[Memory]:
+def _held(
+    view: ProjectView, source: ProjectView | Transaction, repository: Repository, path: str
+) -> list[Memory]:
     with view.index(INDEXER) as index:
         ids = tagged(index, f"file:{path}")
     return [
-        memory for memory in records.load_many(source, ids) if memory.document and memory.paths[0] == path
+        memory
+        for memory in records.load_many(source, ids)
+        if repository.owns(memory) and memory.paths[0] == path
     ]
 
 
@@ -153,27 +167,19 @@ def _fields(path: str, section: DocumentSection, origin: Json) -> Json:
     }
 
 
-def _give_way(tx: Transaction, memory: Memory, successors: list[Memory], *, is_superseded: bool) -> None:
+def _set_successor(tx: Transaction, memory: Memory, successors: list[Memory], *, is_superseded: bool) -> None:
     """Only links between records follow the files: a note that supersedes one is someone's own doing."""
     wanted = {newer.id for newer in successors} - {memory.id}
     linked = {newer.id for newer in records.load_many(tx, memory.successors) if newer.document}
     for newer_id in wanted ^ linked:
         records.write_link(tx, newer_id, memory.id, "supersedes", present=newer_id in wanted)
     memory = records.load(tx, memory.id)
-    records.restate(
+    records.set_document_status(
         tx, memory, "superseded" if memory.successors else "archived" if is_superseded else "active"
     )
 
 
-def _unlink(memory_id: str, others: list[str], tx: Transaction) -> None:
-    for other in records.load_many(tx, others):
-        detached = records.replace(tx, other, links=[link for link in other.links if link.id != memory_id])
-        if memory_id in other.successors:
-            follow_links(tx, detached)
-
-
-def _delete(memory_id: str, tx: Transaction) -> None:
-    if data := tx.get(MEMORIES, memory_id):
-        tx.delete(MEMORIES, memory_id)
-        tx.also(Delete(records.location_key(memory_id)))
-        tx.totals["memories"] -= is_counted(data)
+def _delete(view: ProjectView, memory_id: str, tx: Transaction) -> None:
+    records.delete(tx, memory_id)
+    for vector_id in tx.get_many(VECTORS, [id for id, _ in view.range(VECTORS, prefix=f"{memory_id}#")]):
+        tx.delete(VECTORS, vector_id)

@@ -11,10 +11,10 @@ from rlm_core.changelog.transaction import Transaction, record_key
 from rlm_core.memory import records
 from rlm_core.memory.index_fields import INDEXER, tagged
 from rlm_core.memory.lifecycle import follow_links
-from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Memory, is_counted
+from rlm_core.memory.model import DIGESTS, MEMORIES, VERSIONS, Memory
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.overflow import blob_prefix, sort_key_of
-from rlm_core.storage.port import Delete, Key, RecordStore
+from rlm_core.storage.port import Key, RecordStore
 
 _BATCH = limits.COMMIT_RECORDS - 1
 
@@ -31,15 +31,20 @@ def erase(
     traces = {
         each.name: memory.id + "#" if each.purge == "by_id" else "" for each in collections if each.purge
     }
-    with view.index(INDEXER) as index:
-        related = [*tagged(index, f"task:{memory.id}"), *(link.id for link in memory.links)]
-    for ids in batched(dict.fromkeys(related), _BATCH // 2):
-        view.commit(author, partial(_detach, memory.id, ids))
+    detach(view, author, memory)
     with _clearing_stray_blobs(store, view):
         _erase_records(view, global_view, author, memory.id, traces)
     for each in collections:
         if each.indexer and (each.purge or each.name == MEMORIES):
             view.save_snapshot(each.indexer)
+
+
+def detach(view: ProjectView, author: str, memory: Memory) -> None:
+    """Remove what other memories hold of it: their links to it, and their place in its task."""
+    with view.index(INDEXER) as index:
+        related = [*tagged(index, f"task:{memory.id}"), *(link.id for link in memory.links)]
+    for ids in batched(dict.fromkeys(related), _BATCH // 2):
+        view.commit(author, partial(_detach, memory.id, ids))
 
 
 def _erase_records(
@@ -100,9 +105,6 @@ def _detach(memory_id: str, ids: list[str], tx: Transaction) -> None:
 def _delete(view: ProjectView, memory_id: str, traces: dict[str, str], tx: Transaction) -> bool:
     if any(any(view.range(collection, prefix=prefix, limit=1)) for collection, prefix in traces.items()):
         return False
-    if data := tx.get(MEMORIES, memory_id):
-        tx.delete(MEMORIES, memory_id)
-        tx.also(Delete(records.location_key(memory_id)))
-        tx.totals["memories"] -= is_counted(data)
+    if records.delete(tx, memory_id):
         tx.erased = True
     return True

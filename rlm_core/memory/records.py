@@ -10,7 +10,7 @@ from rlm_core.changelog.transaction import Transaction
 from rlm_core.errors import InvalidInput, NotFound
 from rlm_core.memory.model import MEMORIES, VERSIONS, Link, Memory, Relation, Status, is_counted, version_id
 from rlm_core.projects.view import ProjectView
-from rlm_core.storage.port import Key, LostRecord, Put
+from rlm_core.storage.port import Delete, Key, LostRecord, Put
 from rlm_core.text import Json, shorten
 
 
@@ -76,18 +76,29 @@ def revise(tx: Transaction, memory: Memory, changes: Json) -> Memory:
                 "Change that file, then call rlm_index_codebase.",
                 cli_advice="Change that file, then run `rlm index`.",
             )
-        return restate(tx, memory, changes["status"])
+        # What its file calls superseded doesn't come back into force.
+        is_over = changes["status"] == "active" and memory.document.status == "superseded"
+        return set_document_status(tx, memory, "archived" if is_over else changes["status"])
     tx.put(VERSIONS, version_id(memory.id, memory.version), memory.model_copy(update={"links": []}).stored())
     revised = replace(tx, memory, **changes, version=memory.version + 1, **_stamp(tx))
     recount(tx, memory, revised)
     return revised
 
 
-def restate(tx: Transaction, document: Memory, status: Status) -> Memory:
+def set_document_status(tx: Transaction, document: Memory, status: Status) -> Memory:
     """A document's history is its file's, so a new status makes no version."""
-    restated = replace(tx, document, status=status)
-    recount(tx, document, restated)
-    return restated
+    changed = replace(tx, document, status=status)
+    recount(tx, document, changed)
+    return changed
+
+
+def delete(tx: Transaction, memory_id: str) -> bool:
+    """The record and its location, and no more. Returns whether it was there."""
+    if data := tx.get(MEMORIES, memory_id):
+        tx.delete(MEMORIES, memory_id)
+        tx.also(Delete(location_key(memory_id)))
+        tx.totals["memories"] -= is_counted(data)
+    return bool(data)
 
 
 def recount(tx: Transaction, before: Memory, after: Memory) -> None:

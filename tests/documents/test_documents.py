@@ -4,7 +4,7 @@ import pytest
 
 from rlm_core.access.caller import Caller
 from rlm_core.memory.documents import all_documents
-from rlm_core.memory.vectors import coverage
+from rlm_core.memory.vectors import VECTORS, coverage
 from rlm_core.projects.aliases import Locator
 from tests.support.embeddings import use_real_model
 
@@ -245,8 +245,26 @@ def test_other_layouts_of_a_record(indexed, name, text):
     assert (memory.title, memory.summary) == ("Queue (rejected)", "Use Redis.")
 
 
-def test_an_index_run_leaves_no_document_for_the_next_search_to_embed(cli, tree, monkeypatch, new_app):
+def test_documents_are_embedded_as_they_are_indexed_and_their_vectors_go_with_them(
+    cli, tree, monkeypatch, new_app
+):
     use_real_model(monkeypatch)
     tree.write(FILES)
     cli("index", tree.root, "--project", "shop")
-    assert coverage(new_app().projects.open(Caller("backend-dev"), Locator.of_name("shop"))) == (5, 0)
+    view = new_app().projects.open(Caller("backend-dev"), Locator.of_name("shop"))
+    assert coverage(view) == (5, 0)
+    cli("index", tree.root, "--project", "shop", "--no-documents")
+    assert list(view.range(VECTORS)) == []
+
+
+def test_each_repository_of_a_project_has_its_own_rules_and_keeps_them_when_it_moves(shop, indexed, new_tree):
+    api = new_tree(
+        "api", {"AGENTS.md": "# Errors\nReturn problem+json.\n", "main.go": "", "go.mod": "module api"}
+    )
+    indexed({"AGENTS.md": "# Styles\nNo inline CSS.\n"})
+    both = indexed(folder=api.root)
+    assert both.keys() == indexed().keys() == {"Styles", "Errors"}
+    moved = api.root.rename(api.root.with_name("moved"))
+    assert indexed(folder=moved)["Errors"].id == both["Errors"].id
+    (moved / "AGENTS.md").unlink()
+    assert indexed(folder=moved).keys() == {"Styles"}

@@ -17,13 +17,21 @@ from rlm_core.text import Json
 
 class OfRepository(Located):
     tree: Name
+    former_trees: list[Name] = Field([], max_length=limits.PROJECT_ALIASES)
+
+    @property
+    def repository(self) -> documents.Repository:
+        return documents.Repository(self.tree, self.former_trees)
 
 
 @operation("reader")
 def get_documents(app: App, caller: Caller, args: OfRepository) -> Json:
-    """The files that the project's documents come from, and what this repository was last indexed with."""
+    """The files that this repository's documents come from, and what it was last indexed with."""
     view = app.projects.open(caller, args.locator)
-    return {"files": documents.known_files(view), "options": view.get(INDEX_OPTIONS, args.tree)}
+    return {
+        "files": documents.known_files(view, args.repository),
+        "options": view.get(INDEX_OPTIONS, args.tree),
+    }
 
 
 class IndexOptions(Arguments):
@@ -52,9 +60,9 @@ def put_documents(app: App, caller: Caller, args: PutDocuments) -> Json:
 
         view.commit(caller.member, note)
     for file in args.files:
-        documents.put_file(view, caller.member, args.tree, file)
+        documents.put_file(view, caller.member, args.repository, file)
     for path in args.removed:
-        documents.remove_file(view, caller.member, path)
+        documents.remove_file(view, caller.member, args.repository, path)
     if args.files:
         # Otherwise the next search would make them, and that may be a hook's, which has no time.
         view.request_vectors()

@@ -26,7 +26,12 @@ _FIXTURES = re.compile(r"(?:^|/)(?:_*fixtures_*|test[_-]?data|(?:integration|e2e
 def sync_documents(call: Call, project_id: str, diff: TreeDiff, branch: BranchStatus, options: Json) -> Json:
     """Returns the report's `documents`. `options` are kept for the next run, and their `documents` holds
     until one changes it."""
-    target = {"project_id": project_id, "tree": tree_id(diff.checkout)}
+    tree = tree_id(diff.checkout)
+    target: Json = {
+        "project_id": project_id,
+        "tree": tree,
+        "former_trees": sorted(diff.own_trees({}) - {"", tree}),
+    }
     try:
         state = call("get_documents", target)
     except NotFound:
@@ -39,8 +44,7 @@ def sync_documents(call: Call, project_id: str, diff: TreeDiff, branch: BranchSt
         options = before
     if (options := options | {"documents": enabled}) != before:
         call("put_documents", target | {"options": options})
-    trees = diff.own_trees({})
-    known = {path: held["hash"] for path, held in state["files"].items() if held["tree"] in trees}
+    known = state["files"]
     # Another branch's text is not yet the team's, but it is better than none on a first run.
     if enabled and (branch.is_outdated or (known and not branch.on_default_branch)):
         return {}
