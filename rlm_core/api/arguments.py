@@ -15,12 +15,10 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import ErrorDetails, from_json
 
 from rlm_core import limits
 from rlm_core.errors import InvalidInput, LimitExceeded, RlmError
-from rlm_core.memory.anchors import ANCESTORS, ANCHORED_FILES, Anchors, Label, Patches
 from rlm_core.projects.aliases import Locator
 from rlm_core.projects.paths import from_uri
 from rlm_core.projects.project import file_path
@@ -142,46 +140,6 @@ class Arguments(BaseModel, frozen=True, defer_build=True, allow_inf_nan=False):
             # No model nests this deep, so only arguments that fail need measuring.
             _check_depth(given)
             raise _refusal(error.errors(include_url=False)) from None
-
-
-class GitState(Arguments):
-    commit: Name
-    branch: Name | None = None
-    on_default_branch: bool
-    # The rest needs a remote. `base` is the newest commit that it shares with the default branch.
-    base: Name | None = None
-    base_hashes: dict[Place, Name] = Field(default_factory=dict, max_length=limits.MEMORY_FILES)
-    patches: Patches = Field(default_factory=list)
-    # The starts of its latest commits' names, and the time of the oldest.
-    ancestors: list[Name] = Field(default_factory=list, max_length=ANCESTORS)
-    ancestors_since: Offset = 0
-
-
-class Checkout(Arguments):
-    """What the caller's disk says. `rlm` fills this in; models never see it."""
-
-    root: Place
-    git_root: Place
-    remote_url: Place | None = None
-    is_git: bool = False
-    # For named files that took the disk to place, such as through a symlink: their paths relative to `root`.
-    spellings: dict[Place, Place] = Field(default_factory=dict, max_length=limits.MEMORY_FILES)
-    # By path relative to `root`.
-    hashes: dict[Place, Name] = Field(default_factory=dict, max_length=limits.MEMORY_FILES)
-    missing: list[Place] = Field(default_factory=list, max_length=limits.MEMORY_FILES)
-    git: GitState | None = None
-    anchors: dict[Place, Anchors] = Field(default_factory=dict, max_length=ANCHORED_FILES)
-    # Each is a `path#Symbol` that the call names and the file lacks.
-    unknown_symbols: list[Name] = Field(default_factory=list, max_length=ANCHORED_FILES)
-    # By a note's id, how the work being recorded changed its code, or "" if it did not.
-    checked_notes: dict[Name, Label] = Field(default_factory=dict, max_length=limits.MEMORY_FILES)
-
-    @property
-    def locator(self) -> Locator:
-        return Locator(remote=self.remote_url, folder=self.git_root)
-
-
-OptionalCheckout = SkipJsonSchema[Checkout | None]
 
 
 class Named(Arguments):

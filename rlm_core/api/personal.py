@@ -2,7 +2,7 @@
 
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID, is_personal, project_id_of
-from rlm_core.api.arguments import Checkout
+from rlm_core.api.checkout import Checkout
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput
 from rlm_core.projects.view import ProjectView

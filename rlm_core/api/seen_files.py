@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rlm_core import clock
-from rlm_core.api.arguments import Checkout, GitState
+from rlm_core.api.checkout import Checkout, GitState
 from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory.anchors import Change, Origin
 from rlm_core.memory.model import FileRef
@@ -35,28 +35,21 @@ def seen_files(
         )
     if not (checkout and git):
         return SeenFiles(refs, on_disk)
+    branch = checkout.branch_to_merge
+    origin = Origin(branch=git.branch and redact(git.branch), commit=git.commit)
+    # The map has neither what the checkout started from nor what it has now.
     differing = [
-        path
-        for path in paths
-        if path in at_base and on_default.get(path) not in (at_base[path], on_disk.get(path, ""))
+        p for p in paths if p in at_base and on_default.get(p) not in (at_base[p], on_disk.get(p, ""))
     ]
-    newer = (
-        _newer_commit(view, git, {entries[path].tree for path in differing if path in entries})
-        if differing
-        else None
-    )
-    # A folder with no remote has only itself to go by, whatever its branch.
-    branch = git.branch if checkout.remote_url and not git.on_default_branch else None
-    unmerged = {"base": git.base, "patches": git.patches} if branch else {}
+    trees = {entries[path].tree for path in differing if path in entries}
+    newer = _newer_commit(view, git, trees) if differing else None
     return SeenFiles(
         refs,
         on_disk,
         outdated=dict.fromkeys(differing, newer) if newer else {},
         edited=[path for path in paths if git.base and at_base.get(path) != on_disk.get(path)],
-        origin=Origin.model_validate(
-            {"branch": git.branch and redact(git.branch), "commit": git.commit} | unmerged
-        ),
-        branch=branch and redact(branch),
+        origin=origin.model_copy(update={"base": git.base, "patches": git.patches}) if branch else origin,
+        branch=branch,
         on_default_branch=git.on_default_branch,
     )
 

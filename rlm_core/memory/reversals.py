@@ -130,14 +130,14 @@ def pairs_of(view: ProjectView, memories: Sequence[Memory], member: str | None =
     ids = dict.fromkeys(note.id for _, note in wanted)
     active = {m.id: m for m in records.load_many(view, ids) if m.status == "active"} if ids else {}
     pairs = (Pair(older, active[note.id], note.verdict) for older, note in wanted if note.id in active)
-    unsettled = (pair for pair in pairs if pair.older.id not in waiting_to_supersede(pair.newer))
-    told = (pair for pair in unsettled if not pair.newer.branch or pair.newer.author == member)
+    told = (pair for pair in pairs if not pair.newer.branch or pair.newer.author == member)
     return sorted(told, key=lambda pair: pair.newer.created_at, reverse=True)
 
 
 def open_pairs(view: ProjectView, member: str | None = None) -> list[Pair]:
-    """The latest first."""
+    """Those that someone has yet to judge, the latest first."""
     with view.index(INDEXER) as index:
         active = has_status(index, "active")
         ids = [id for id in tagged(index, PAIRED) if active[index.row_of[id]]]
-    return pairs_of(view, records.load_many(view, ids), member)
+    pairs = pairs_of(view, records.load_many(view, ids), member)
+    return [pair for pair in pairs if pair.older.id not in waiting_to_supersede(pair.newer)]

@@ -105,7 +105,11 @@ def test_a_branch_replaces_the_teams_note_only_at_the_merge(shop, teammate, tree
 
     shop.index()
     assert list(found(teammate, "tax").items()) == [(old, None), (new, "feature")]
-    assert shop.memory(old)["summary"] == "A fifth"
+    assert (teammate.memory(old)["summary"], "maybe_replaced_by" in teammate.memory(old)) == (
+        "A fifth",
+        False,
+    )
+    assert [each["id"] for each in shop.memory(old)["maybe_replaced_by"]] == [new]
 
     merge(tree, work, "squash")
     assert shop.index()["stale_memories"] == 0

@@ -7,18 +7,10 @@ from pydantic import Field
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.api import formats, index_reports
-from rlm_core.api.arguments import (
-    Arguments,
-    CheckoutNeeds,
-    Keywords,
-    Located,
-    Name,
-    OptionalCheckout,
-    Place,
-    Summary,
-)
+from rlm_core.api.arguments import Arguments, CheckoutNeeds, Keywords, Located, Name, Place, Summary
+from rlm_core.api.checkout import OptionalCheckout
+from rlm_core.api.named_files import NamedFiles
 from rlm_core.api.operation import operation
-from rlm_core.api.project_lookup import NamedFiles
 from rlm_core.api.results import files as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput, LimitExceeded, NotFound

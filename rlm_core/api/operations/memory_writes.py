@@ -15,15 +15,16 @@ from rlm_core.api.arguments import (
     Content,
     Located,
     Name,
-    OptionalCheckout,
     Paths,
     Place,
     Summary,
     Title,
     Version,
 )
+from rlm_core.api.checkout import OptionalCheckout
+from rlm_core.api.named_files import NamedFiles
 from rlm_core.api.operation import operation
-from rlm_core.api.project_lookup import NamedFiles, WriteTarget
+from rlm_core.api.project_lookup import WriteTarget
 from rlm_core.api.results import memory as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput

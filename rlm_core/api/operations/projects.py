@@ -14,10 +14,10 @@ from rlm_core.api.arguments import (
     Name,
     Named,
     Offset,
-    OptionalCheckout,
     Place,
     ResponseFormat,
 )
+from rlm_core.api.checkout import OptionalCheckout
 from rlm_core.api.operation import operation
 from rlm_core.api.results import projects as results
 from rlm_core.app import App

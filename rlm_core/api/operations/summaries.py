@@ -7,10 +7,12 @@ from pydantic import Field
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID
 from rlm_core.api import formats, pair_formats
-from rlm_core.api.arguments import Arguments, CheckoutNeeds, Located, Name, OptionalCheckout, Summary, Title
+from rlm_core.api.arguments import Arguments, CheckoutNeeds, Located, Name, Summary, Title
+from rlm_core.api.checkout import OptionalCheckout
 from rlm_core.api.formats import pick
+from rlm_core.api.named_files import NamedFiles
 from rlm_core.api.operation import operation
-from rlm_core.api.project_lookup import NamedFiles, WriteTarget, nothing_stored, project_to_read
+from rlm_core.api.project_lookup import WriteTarget, nothing_stored, project_to_read
 from rlm_core.api.results import summaries as results
 from rlm_core.app import App
 from rlm_core.errors import Forbidden

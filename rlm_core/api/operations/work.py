@@ -8,17 +8,8 @@ from pydantic import Field, model_validator
 from rlm_core import limits
 from rlm_core.access.caller import Caller
 from rlm_core.api import formats
-from rlm_core.api.arguments import (
-    Arguments,
-    CheckoutNeeds,
-    Keywords,
-    Located,
-    OptionalCheckout,
-    Paths,
-    Place,
-    Query,
-    Summary,
-)
+from rlm_core.api.arguments import Arguments, CheckoutNeeds, Keywords, Located, Paths, Place, Query, Summary
+from rlm_core.api.checkout import OptionalCheckout
 from rlm_core.api.operation import operation
 from rlm_core.api.project_lookup import WriteTarget
 from rlm_core.api.results import memory as results
