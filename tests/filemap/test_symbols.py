@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import rlm_core
-from rlm_core.scanner.symbols import find_symbols
+from rlm_core.scanner.symbols import find_symbols, syntax
 
 # Each symbol as kind, name and span.
 SOURCES = {
@@ -179,11 +179,26 @@ def test_the_ordinary_forms_of_each_language(path):
         ("a.ts", "function a() {\n  call(`x`, {\n\nexport class B {\n  c() {}\n}\n", "B B.c"),
         ("a.go", "package a\n\nfunc A() {\n\tif x {\n}\n\nfunc B() {}\n", "B"),
         ("a.php", "<?php\nfunction a( {\n\nclass B {\n  function c() {}\n}\n", "B B.c"),
+        ("a.h", "SHOP_EXPORT cart_t* cart_new(int n);\n", "cart_new"),
+        ("a.kt", "class A\n@Inject\nprivate constructor(val n: Int) {\n  fun b() {}\n}\n", "A A.b"),
         ("A.java", "class A {\n  void b() { int x = ; }\n  void c() {}\n}\n", "A A.b A.c"),
     ],
 )
 def test_a_file_with_syntax_errors_gives_what_it_can(path, text, names):
     assert {symbol.name for symbol in find_symbols(path, text)} >= set(names.split())
+
+
+def test_a_file_that_takes_too_long_to_parse_gives_its_start(monkeypatch):
+    text = ("function café() {\n" + "  step();\n" * 9 + "}\n\n") * 900
+    assert [symbol.name for symbol in find_symbols("a.ts", text)] == ["café"] * 900
+
+    monkeypatch.setattr(syntax, "_PARSE_SECONDS", -1)
+
+    assert 200 < len(find_symbols("a.ts", text)) < 400
+
+
+def test_a_macro_that_annotates_a_field_is_no_method():
+    assert [s.name for s in find_symbols("a.h", "class A {\n  int n GUARDED_BY(lock);\n};")] == ["A"]
 
 
 def definitions(node, owner=""):

@@ -10,6 +10,19 @@ from rlm_core.filemap.languages import extension_of, language_of
 # constructors or a method's owner.
 OWN_TAGS = "own"
 
+_CONSTRUCTOR_BELOW = re.compile(
+    r"\bclass \w++(?:<[^\n]{0,200}>)?"
+    r"(?:\s++(?:@[\w.]++(?:\([^\n]{0,200}\))?|private|internal|public|protected)){0,6}"
+    r"\s++constructor\("
+)
+_MACRO = r"[A-Z][A-Z\d_]{2,40}+"
+_ATTRIBUTE_MACRO = re.compile(
+    rf"""(\b(?:class|struct)[ ]){_MACRO}[ ](?=(?!final\b)\w++(?:[ ]final)?\s{{0,40}}+[:{{])
+    | ^{_MACRO}(?:(?<=EXPORT)|(?<=API)|(?<=EXTERN))[ ](?=\w)
+    | [ ](?:[A-Z_]{{0,20}}(?:GUARDED_BY|LOCKS_REQUIRED|LOCKS_EXCLUDED))\([^()\n]{{0,80}}+\)(?=;|[ ][{{=])""",
+    re.MULTILINE | re.VERBOSE,
+)
+
 
 class Grammar(NamedTuple):
     # The package is tree_sitter_<name>.
@@ -19,7 +32,7 @@ class Grammar(NamedTuple):
     entry: str = "language"
     # Rewrites what the grammar can't read. Lines keep their numbers.
     prepare: Callable[[str], str] = str
-    # Scripts often define all they have inside one function. Elsewhere, what a function holds is private.
+    # What a function or constant holds is a symbol too. Scripts often define all they have in one.
     nests: bool = False
 
 
@@ -28,11 +41,9 @@ def _scripts_only(page: str) -> str:
     return "".join(piece if number % 2 else "\n" * piece.count("\n") for number, piece in enumerate(pieces))
 
 
-def _without_export_macros(source: str) -> str:
-    """As in `class API_EXPORT Cart {`."""
-    return re.sub(
-        r"\b(class|struct) [A-Z][A-Z\d_]{2,40}+ (?=(?!final\b)\w++(?: final)?\s{0,40}+[:{])", r"\1 ", source
-    )
+def _without_attribute_macros(source: str) -> str:
+    """As in `class API Cart {`, `SHOP_EXPORT Cart* make();` and `int size GUARDED_BY(lock);`."""
+    return _ATTRIBUTE_MACRO.sub(r"\1", source)
 
 
 def _cython_as_python(source: str) -> str:
@@ -40,8 +51,11 @@ def _cython_as_python(source: str) -> str:
     return re.sub(r"\bcp?def (?:[\w.*\[\], ]{1,80}[ *])?(?=\w++\([^;]{0,600}?:\n)", "def ", source)
 
 
-def _with_closed_members(source: str) -> str:
-    """The Kotlin grammar wants a line end or a semicolon after a class's last member."""
+def _as_the_kotlin_grammar_wants(source: str) -> str:
+    """A constructor on its class's line, and a line end or a semicolon after a class's last member."""
+    source = _CONSTRUCTOR_BELOW.sub(
+        lambda found: found[0].replace("\n", " ") + "\n" * found[0].count("\n"), source
+    )
     return re.sub(r"(?<=[^\s{;]) \}", "; }", source)
 
 
@@ -60,15 +74,15 @@ _BY_LANGUAGE = {
     "Go": Grammar("go", ("go",)),
     "Rust": Grammar("rust", ("rust",)),
     "Java": Grammar("java", ("java",)),
-    "Kotlin": Grammar("kotlin", ("kotlin",), prepare=_with_closed_members),
+    "Kotlin": Grammar("kotlin", ("kotlin",), prepare=_as_the_kotlin_grammar_wants),
     "Scala": Grammar("scala", ("scala",)),
     "Swift": Grammar("swift", ("swift",)),
     "Dart": Grammar("dart", ("dart",)),
-    "C": Grammar("c", ("c",)),
-    "C++": Grammar("cpp", ("cpp", "c"), prepare=_without_export_macros),
+    "C": Grammar("c", ("c",), prepare=_without_attribute_macros),
+    "C++": Grammar("cpp", ("cpp", "c"), prepare=_without_attribute_macros),
     "Objective-C": _OBJECTIVE_C,
     "C#": Grammar("c_sharp", ("c_sharp",)),
-    "Ruby": Grammar("ruby", ("ruby",)),
+    "Ruby": Grammar("ruby", ("ruby",), nests=True),
     "PHP": Grammar("php", ("php",), "language_php"),
     "Shell": Grammar("bash", ("bash",)),
     "Lua": Grammar("lua", ("lua", OWN_TAGS)),
@@ -81,4 +95,7 @@ def grammar_for(path: str, text: str) -> Grammar | None:
     extension = extension_of(path)
     if extension == "h" and re.search(r"^@(?:interface|protocol)\b", text, re.MULTILINE):
         return _OBJECTIVE_C
+    # Qt keeps translations in .ts files.
+    if extension == "ts" and text.startswith(("<?xml", "<!DOCTYPE")):
+        return None
     return _BY_EXTENSION.get(extension) or _BY_LANGUAGE.get(language_of(path) or "")

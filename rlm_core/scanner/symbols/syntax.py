@@ -6,7 +6,9 @@ without being a symbol, and nothing inside a `@local` is one.
 """
 
 import re
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import import_module, resources
 from itertools import pairwise
@@ -19,6 +21,8 @@ from rlm_core.scanner.symbols.grammars import OWN_TAGS, Grammar
 
 # Deeper than this lie expressions, which can nest without end.
 _DEPTH = 40
+_SMALL_BYTES = 32_000
+_PARSE_SECONDS = 5
 _TYPES = ("class", "struct", "interface", "enum", "scope")
 _CONTAINERS = (*_TYPES, "module")
 # Nodes that are part of the one definition that they hold.
@@ -26,8 +30,11 @@ _WRAPPERS = frozenset(
     """decorated_definition export_statement ambient_declaration lexical_declaration variable_declaration
     template_declaration method_signature type_declaration const_declaration var_declaration""".split()  # noqa: SIM905
 )
+_PREAMBLE_NODES = 200
 _PREAMBLE = re.compile(r"comment|decorator|annotation|^attribute_item")
-_GENERICS = re.compile(r"<.*>|\[.+\]", re.DOTALL)
+# Where macros or #if confuse the C grammars, a statement can pass for a function.
+_STATEMENTS = ("if", "for", "while", "switch")
+_GENERICS = re.compile(r"`|<.*>|\[.+\]", re.DOTALL)
 # After a blank line or a closing bracket, a line that isn't indented.
 _TOP_LEVEL = re.compile(rb"(?:\n\n|\n\};?\n)(?=[\w@#/])")
 
@@ -49,7 +56,11 @@ def parse_symbols(grammar: Grammar, text: str) -> list[Symbol]:
     source = _source(grammar, text)
     root = _parse(grammar, source).root_node
     symbols = _symbols(grammar, root, source)
-    return _recovered(grammar, root, source, symbols) if root.has_error else symbols
+    return (
+        _recovered(grammar, root, source, symbols)
+        if root.has_error and root.end_byte >= len(source.rstrip())
+        else symbols
+    )
 
 
 def _source(grammar: Grammar, text: str) -> bytes:
@@ -57,7 +68,16 @@ def _source(grammar: Grammar, text: str) -> bytes:
 
 
 def _parse(grammar: Grammar, source: bytes) -> Tree:
-    return Parser(_load(grammar.name, grammar.entry, grammar.tags)[0]).parse(source)
+    """Nonsense costs the square of its length, so a file that takes too long gives only its start."""
+    language, _ = _load(grammar.name, grammar.entry, grammar.tags)
+    if len(source) > _SMALL_BYTES:
+        deadline = time.thread_time() + _PARSE_SECONDS
+        with suppress(ValueError):
+            return Parser(language).parse(
+                lambda start, _: source[start : start + 4096],
+                progress_callback=lambda *_: time.thread_time() > deadline,
+            )
+    return Parser(language).parse(source[:_SMALL_BYTES])
 
 
 def _recovered(grammar: Grammar, root: Node, source: bytes, found: list[Symbol]) -> list[Symbol]:
@@ -120,7 +140,7 @@ def _tags(captures: dict[str, list[Node]], source: bytes) -> Iterator[tuple[int,
             named = captures["name"][0] if "name" in captures else _declared(captures["declarator"][0])
             parts = (source[part.start_byte : part.end_byte] for part in [*captures.get("owner", ()), named])
             name = _dotted(b".".join(parts).decode(errors="replace"))
-            if name not in ("", "_"):
+            if name not in ("", "_") and not ("declarator" in captures and name in _STATEMENTS):
                 yield named.end_byte, _Tag(node, capture.rpartition(".")[2], name, named.start_point[0] + 1)
 
 
@@ -137,7 +157,7 @@ def _dotted(name: str) -> str:
     owner, word, operator = name.partition("operator")
     if not word or operator[:1].isalnum():
         owner, word, operator = name, "", ""
-    plain = re.sub(r"\s+", "", re.sub("::?", ".", _GENERICS.sub("", owner)))
+    plain = " ".join(re.sub(r"\s*::?\s*", ".", _GENERICS.sub("", owner)).split())
     return (plain + word + operator.partition("\n")[0]).lstrip("*&.") or name
 
 
@@ -166,7 +186,9 @@ def _span(node: Node, source: bytes) -> tuple[int, int]:
     while (parent := node.parent) and parent.type in _WRAPPERS and _is_all_of(node, parent):
         node = parent
     first = last = node
-    while (above := first.prev_named_sibling) and _introduces(above, first, source):
+    for _ in range(_PREAMBLE_NODES):
+        if not ((above := first.prev_named_sibling) and _introduces(above, first, source)):
+            break
         first = above
     # In Dart, a body follows its signature.
     if node.type.endswith("_signature") and (body := node.next_sibling) and body.type == "function_body":
