@@ -49,7 +49,7 @@ class Question(BaseModel, frozen=True):
 
 
 class Dialogue(BaseModel, frozen=True):
-    """What a kernel's cell has asked, and been told. Answers outlive a cell that was dropped or lost.
+    """What a kernel's cell has asked, and been told. Answers outlive a cell that failed or was lost.
 
     A question's id follows from its words and its place, so running that cell again asks only what is left.
     """
@@ -111,8 +111,14 @@ class CallerHost:
         self._batches += 1
         return replies
 
-    def dialogue(self, store: Callable[[list[str]], list[str]]) -> Dialogue:
+    @property
+    def was_answered(self) -> bool:
+        return self._batches > 0
+
+    def dialogue(self, store: Callable[[list[str]], list[str]], *, failed: bool) -> Dialogue:
         """As the cell left it. `store` gives handles for the texts that are too long to show."""
+        if not self._open and failed:
+            return self._dialogue.model_copy(update={"questions": []})
         if not self._open:
             return Dialogue(cells=self._dialogue.cells + 1) if self._batches else self._dialogue
         long = {it.id: it.text for it in self._open if it.text and len(it.text) > _INLINE_CHARS}

@@ -163,13 +163,13 @@ class _Loop:
             raise Unavailable(stop.message)
         return Outcome(self._findings or "Nothing was found before the query stopped.", stop)
 
-    def _act(self, last_words: str = "") -> tuple[Reply, Parsed, CellHost, Cell | None]:
+    def _act(self, closing_request: str = "") -> tuple[Reply, Parsed, CellHost, Cell | None]:
         """Ask the model, and run its code if it wrote any."""
         node = self._node.child().begin("step")
         host = CellHost(self._tree, self._depth, node)
-        last = bool(last_words) and self._depth == 0
+        last = bool(closing_request) and self._depth == 0
         try:
-            reply = node.charge(self._ask(last_words, last))
+            reply = node.charge(self._ask(closing_request, last))
             if reply.refused:
                 raise refusal_error()
             parsed = parse_reply(reply.text, cut_off=reply.cut_off)
@@ -184,12 +184,12 @@ class _Loop:
             node.end("The reply had no code to run.")
         return reply, parsed, host, cell
 
-    def _ask(self, last_words: str, last: bool) -> Reply:
+    def _ask(self, closing_request: str, last: bool) -> Reply:
         hung_before = False
         while True:
             try:
                 return self._calls.complete(
-                    self._history.messages(last_words), sub=self._depth > 0, last=last
+                    self._history.messages(closing_request), sub=self._depth > 0, last=last
                 )
             except WindowExceeded:
                 if not self._history.shrink():

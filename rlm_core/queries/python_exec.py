@@ -33,12 +33,20 @@ PIECE_OUTPUT_CHARS = 20_000
 _GUIDE_PREVIEW_CHARS = 600
 _VARIABLES_GONE = "The variables of earlier calls are gone"
 _RUN_AGAIN = "Run it again: it asks only what is still unanswered, under the same ids."
+_ANSWERS_KEPT = (
+    "Your answers are kept: corrected code that asks the same questions in the same order gets them again. "
+    "To answer one anew, reword it."
+)
 _ANSWERERS = {
     True: "The server's model answers these calls.",
     False: "You answer these calls: the cell pauses and returns needs_answers. Narrow with code first.",
 }
-_READING_CALLS = {"print", "len", "repr", "str", "sum", "min", "max", "sorted", "keys", "values", "items"}
-_READING_CALLS |= {"get", "most_common", "cite", "findall", "search", *dir(str)}
+# Nothing that iterates or indexes: that can use up an iterator, or add to a defaultdict.
+_READING_CALLS = {"print", "len", "cite", "PROMPT.count", "PROMPT.find"}
+_READING_NODES = (
+    *(ast.Module, ast.Expr, ast.Name, ast.Load, ast.Constant, ast.Tuple, ast.Attribute),
+    *(ast.Slice, ast.UnaryOp, ast.USub, ast.JoinedStr, ast.FormattedValue),
+)
 
 
 @dataclass
@@ -205,7 +213,9 @@ class PythonExec:
             project_id = source.project_id if source else session.project_id
             return self.contexts.store_pieces(self.run, texts, self.run.payload["kernel"], project_id)
 
-        return _result(cell, citations, text, notes), host.dialogue(store)
+        if cell.error and host.was_answered:
+            notes = [*notes, _ANSWERS_KEPT]
+        return _result(cell, citations, text, notes), host.dialogue(store, failed=bool(cell.error))
 
     def _node(self, code: str) -> Node:
         return Node(self.run).child().begin("step", code=code)
@@ -299,9 +309,9 @@ def _only_reads(code: str) -> bool:
         module = ast.parse(re.sub(r"\\.", "_", code))
     except (SyntaxError, RecursionError, MemoryError):
         return False
-    for node in ast.walk(module):
-        if isinstance(node, ast.NamedExpr | ast.stmt) and not isinstance(node, ast.Expr):
-            return False
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] not in _READING_CALLS:
-            return False
-    return True
+    return all(
+        isinstance(node, _READING_NODES)
+        or (isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice))
+        or (isinstance(node, ast.Call) and ast.unparse(node.func) in _READING_CALLS)
+        for node in ast.walk(module)
+    )

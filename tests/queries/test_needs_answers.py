@@ -84,6 +84,15 @@ def test_other_code_drops_the_cell_but_neither_its_variables_nor_its_answers(new
     assert agent("python_exec", answers=[second])["output"] == "(2, ['A', 'B'])\n"
 
 
+def test_a_cell_that_fails_after_its_answers_can_be_corrected_without_answering_again(agent):
+    code = "rlm_map('Who?', ['a'], {'name': str})[0]['%s']"
+    answers = answering(agent("python_exec", code=code % "nmae"), lambda asked: {"1": {"name": "A"}})
+    failed = agent("python_exec", answers=answers)
+    assert ("KeyError" in failed["error"], "answers are kept" in failed["notes"][0]) == (True, True)
+    assert agent("python_exec", code=code % "name")["output"] == "'A'\n"
+    assert "needs_answers" in agent("python_exec", code=code % "name")
+
+
 def test_a_cell_that_ended_with_its_process_says_so_and_keeps_its_answers(new_agent, new_app):
     answers = answering(new_agent(app=new_app(sandbox="local"))("python_exec", code=TWO))
     elsewhere = new_agent(app=new_app(sandbox="local"))

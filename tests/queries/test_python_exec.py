@@ -133,11 +133,23 @@ def test_a_live_process_keeps_a_large_session_and_saves_it_only_if_it_may_have_c
         monkeypatch.setattr(owner, name, lambda *given, real=real, seen=seen: seen.append(1) or real(*given))
     here = connect()
     execute(here, "lines = PROMPT.split()", handle=store_text(here, "a b")["handle"])
-    assert execute(here, "print(len(lines), PROMPT.upper())")["output"] == "2 A B\n"
+    assert execute(here, "print(len(lines), lines[-1:], PROMPT)")["output"] == "2 ['b'] a b\n"
     assert (len(loads), len(saves)) == (0, 1)
     execute(here, "lines.append('c')")
     assert execute(connect(), "lines.append('d'); lines")["output"] == "['a', 'b', 'c', 'd']\n"
     assert execute(here, "len(lines)")["output"] == "4\n"
+
+
+@pytest.mark.parametrize("code", ["print(sum(1 for _ in it))", "print(*it)", "search(seen)", "counts['new']"])
+def test_a_cell_that_only_seems_to_read_leaves_the_same_variables_in_every_process(
+    connect, monkeypatch, code
+):
+    monkeypatch.setattr("rlm_core.queries.kernel_store._LARGE_BYTES", 1)
+    here = connect()
+    setting_up = "it, seen, counts = iter('ab'), [], defaultdict(int)\ndef search(xs): xs.append(1)"
+    execute(here, f"from collections import defaultdict\n{setting_up}")
+    execute(here, code)
+    assert execute(connect(), "len(list(it)), len(seen), len(counts)")["output"] != "(2, 0, 0)\n"
 
 
 def test_a_traceback_quotes_the_code_as_it_was_written(connect):

@@ -19,7 +19,8 @@ async def return_at_once(*_):
     pass
 
 
-def test_serve_honours_ui_port_and_stops_cleanly():
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
+def test_serve_honours_ui_port_and_stops_cleanly(ending):
     port = free_port()
     options = {"env": os.environ | {"UI_PORT": str(port)}, "stderr": subprocess.PIPE, "text": True}
     with listening([*RLM, "serve"], port, **options) as server:
@@ -27,7 +28,7 @@ def test_serve_honours_ui_port_and_stops_cleanly():
         said = server.stderr.readline()
         assert said.startswith("MCP:"), said
         me = httpx2.post(f"http://127.0.0.1:{port}/api/v1/whoami", json={}, timeout=60).json()
-        server.send_signal(signal.SIGINT)
+        server.send_signal(ending)
         said += server.stderr.read()
         assert server.wait() == 0
     assert me["member"] == "backend-dev"

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,8 @@ def serve(
 
     # First, because the .env file may set UI_PORT.
     settings = load_settings()
+    # uvicorn sends the signal again once it has stopped, which would end this before its jobs are handed on.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     server.serve(
         settings,
         host,
