@@ -231,6 +231,31 @@ def test_recording_a_change_asks_about_the_notes_on_that_code(shop, tree, note):
     assert "check_notes" not in shop.work("Round totals", INVOICE)
 
 
+def test_recording_a_change_does_not_ask_about_a_note_that_was_written_for_it(shop, tree):
+    shop.index()
+    tree.edit(LOGIN, "== 6", "== 8")
+    shop.note("check_code takes eight digits", LOGIN)
+
+    assert "check_notes" not in shop.work("Make check_code take eight digits", LOGIN)
+
+
+def test_a_mark_names_the_commit_behind_a_merge(shop, tree, note):
+    main = tree.git("branch", "--show-current").strip()
+    tree.git("checkout", "-b", "stable")
+    tree.git("checkout", "-b", "longer")
+    tree.edit(LOGIN, "== 6", "== 8")
+    tree.commit("Lengthen codes")
+    tree.edit(LOGIN, "locked = True", "locked = 1")
+    tree.commit("Count lockouts")
+    for target, source in ("stable", "longer"), (main, "stable"):
+        tree.git("checkout", target)
+        tree.git("merge", "--no-ff", "--no-edit", source)
+
+    shop.index()
+
+    assert shop.memory(note)["stale"].endswith(": Lengthen codes)")
+
+
 def test_without_a_disk_the_words_of_the_work_choose_the_notes(shop, over_http, note):
     shop.note("lock_out is permanent", LOGIN)
     shop.note("Members sign in by mail", LOGIN)

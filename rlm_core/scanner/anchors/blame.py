@@ -6,6 +6,7 @@ from rlm_core.memory.anchors import Change
 from rlm_core.scanner.anchors.versions import Files, Version
 
 _COMMITS_SEARCHED = 12
+_MERGES_ENTERED = 3
 
 
 def blame(files: Files, path: str, holds: Callable[[Version], bool]) -> Change:
@@ -17,9 +18,23 @@ def blame(files: Files, path: str, holds: Callable[[Version], bool]) -> Change:
     newest = None
     for commit, before in _changes(files, path):
         if before and holds(before):
-            return commit
+            return _behind_merges(files, path, holds, commit)
         newest = newest or commit
     return (newest or head).model_copy(update={"approximate": True})
+
+
+def _behind_merges(files: Files, path: str, holds: Callable[[Version], bool], commit: Change) -> Change:
+    """A merge's subject says nothing of the change, so this names the commit that it brought in."""
+    for _ in range(_MERGES_ENTERED):
+        side = f"{commit.commit}^2"
+        # If the place is intact on that side too, the merge itself changed it.
+        if (merged := files.at(side, path)) and holds(merged):
+            break
+        brought = (each for each, before in _changes(files, path, side) if before and holds(before))
+        if not (found := next(brought, None)):
+            break
+        commit = found
+    return commit
 
 
 def version_with(files: Files, path: str, content_hash: str) -> Version | None:
@@ -30,9 +45,8 @@ def version_with(files: Files, path: str, content_hash: str) -> Version | None:
     )
 
 
-def _changes(files: Files, path: str) -> Iterator[tuple[Change, Version | None]]:
+def _changes(files: Files, path: str, revision: str = "HEAD") -> Iterator[tuple[Change, Version | None]]:
     """Newest first, each with the file as it was before."""
-    revision = "HEAD"
     for _ in range(_COMMITS_SEARCHED):
         if not (commit := files.last_commit(revision, path)):
             return

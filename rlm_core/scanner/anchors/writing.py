@@ -106,7 +106,10 @@ def _check_work(call: Call, project: Json, files: Files, paths: Sequence[str]) -
 def _verdict(files: Files, note: Note, ref: FileRef) -> str | None:
     if not (now := files.on_disk(ref.path)):
         return f"{ref.path} is gone" if ref.hash else None
-    if not ref.anchors or now.hash == ref.hash:
+    # It was written or confirmed with this change in place.
+    if now.hash == ref.hash:
+        return ""
+    if not ref.anchors:
         return None
     if ref.branch_anchors and not first_change(ref.branch_anchors, note.topic, now.outline):
         return ""
