@@ -140,6 +140,8 @@ async def measure(evals, sources, scratch):
     )
     async with product_client(scratch / "home") as client:
         await report(f"swe_lite ({len(releases)})", on_releases(client, sources, releases))
+        titles = [case | {"query": case["query"].strip().partition("\n")[0]} for case in releases]
+        await report("swe_lite, first lines alone", on_releases(client, sources, titles))
         await report(f"commits ({len(commits)})", on_commits(client, sources, commits, scratch))
 
 

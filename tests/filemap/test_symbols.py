@@ -197,6 +197,23 @@ def test_a_file_that_takes_too_long_to_parse_gives_its_start(monkeypatch):
     assert 200 < len(find_symbols("a.ts", text)) < 400
 
 
+@pytest.mark.parametrize(
+    "between",
+    [
+        r"insert into a values ('it\'s');",
+        r"insert into a values ('C:\', 'it''s', E'dogs\'');",
+        "# the shop's orders",
+        "select 1 as \"it's\", [it's]; -- it's",
+        r"create table `a` (n int comment 'the dogs\'') engine=InnoDB; #it's",
+        "DELIMITER $$",
+    ],
+)
+def test_no_dialects_quoting_hides_the_next_table(between):
+    text = f"{between}\ncreate table orders (state text default 'new');"
+
+    assert find_symbols("a.sql", text)[-1].name == "orders"
+
+
 def test_a_macro_that_annotates_a_field_is_no_method():
     assert [s.name for s in find_symbols("a.h", "class A {\n  int n GUARDED_BY(lock);\n};")] == ["A"]
 

@@ -10,7 +10,19 @@ from collections.abc import Callable, Iterator
 
 from rlm_core.filemap.entry import Symbol
 
-_SQL_TEXT = re.compile(r"--[^\n]*+|/\*.*?(?:\*/|\Z)|'[^']*+'|\$(\w*+)\$.*?(?:\$\1\$|\Z)", re.DOTALL)
+# A quoted name is kept, and matched only so that a quote inside it opens nothing.
+_SQL_COMMON = r"""--[^\n]*+|/\*.*?(?:\*/|\Z)|(?P<name>"[^"\n]*+"|`[^`\n]*+`|\[[\w ']++\])"""
+# A backslash may end a standard string, so there it escapes a quote only in the middle of a word.
+_SQL_TEXT = re.compile(
+    _SQL_COMMON
+    + r"|(?<![^\n])\#[^\n]*+|\#[ ][^\n]*+"
+    + r"|\b[Ee]'(?:[^'\\]|\\.)*+'|'(?:\\'(?=\w)|[^'])*+'|(?P<tag>\$\w*+\$).*?(?:(?P=tag)|\Z)",
+    re.DOTALL,
+)
+_MYSQL_TEXT = re.compile(_SQL_COMMON + r"|\#[^\n]*+|'(?:[^'\\]|\\.)*+'", re.DOTALL)
+_MYSQL = re.compile(
+    r"\btable\s++(?:if not exists )?`|\bengine\s*+=|\bauto_increment\b|^delimiter ", re.I | re.M
+)
 _SQL_NAME = r'(?:\[[^\]\n]{1,128}+\]|"[^"\n]{1,128}+"|`[^`\n]{1,128}+`|[\w$]++)'
 _CREATE = re.compile(
     rf"""\bcreate\s++(?:(?:or\s++(?:replace|alter)|unique|(?:non)?clustered|materialized|unlogged|virtual|external
@@ -26,13 +38,15 @@ _PROTO_TOKEN = re.compile(r"\b(?P<kind>message|enum|service|rpc)\s++(?P<name>\w+
 
 def _blanked(pattern: re.Pattern[str], text: str) -> tuple[str, Callable[[int], int]]:
     """The code alone, and the line of each place in it."""
-    code = pattern.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
+    code = pattern.sub(
+        lambda found: found[0] if found.lastgroup == "name" else " " + "\n" * found[0].count("\n"), text
+    )
     ends = [found.start() for found in re.finditer("\n", code)]
     return code, lambda place: bisect_left(ends, place) + 1
 
 
 def _sql(text: str) -> Iterator[Symbol]:
-    code, line_of = _blanked(_SQL_TEXT, text)
+    code, line_of = _blanked(_MYSQL_TEXT if _MYSQL.search(text) else _SQL_TEXT, text)
     created = list(_CREATE.finditer(code))
     for found, limit in zip(created, [*(found.start() for found in created[1:]), len(code)], strict=False):
         statement = _BATCH_END.split(code[found.start() : limit], maxsplit=1)[0]
