@@ -6,6 +6,7 @@ from rlm_core.memory.anchors import split_symbol
 from rlm_core.scanner.anchors.compare import first_change
 from rlm_core.scanner.anchors.outline import Outline
 from rlm_core.scanner.anchors.places import Topic, find_anchors
+from rlm_core.scanner.anchors.verbatim import find_verbatim
 
 STEPS = "".join(f"    step_{number}(order)\n" for number in range(15))
 PYTHON = f'''import time
@@ -138,3 +139,12 @@ def test_a_change_that_concerns_a_note_is_placed(note, old, new, symbol, line):
 )
 def test_a_hash_sign_in_a_file_name_names_no_symbol(named, parts):
     assert split_symbol(named) == parts
+
+
+@pytest.mark.parametrize("note", [RETRY, STOCK, CART, REACT])
+def test_an_unchanged_place_is_found_without_parsing(note):
+    path, words = note
+    anchor = find_anchors(Topic(words, words), Outline(path, FILES[path]))[0]
+
+    assert find_verbatim(anchor, FILES[path]) == anchor
+    assert find_verbatim(anchor, FILES[path].replace("  ", " ")) is None

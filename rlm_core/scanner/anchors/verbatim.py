@@ -1,6 +1,7 @@
 """Most changes to a file leave a place's text exactly as it was. Seeing that takes no parsing."""
 
-import re
+from functools import lru_cache
+from itertools import accumulate
 
 from rlm_core.memory.anchors import Anchor, Verbatim
 from rlm_core.scanner.anchors.outline import Outline, Statement, short_hash
@@ -23,15 +24,19 @@ def find_verbatim(anchor: Anchor, text: str) -> Anchor | None:
     if not anchor.verbatim:
         return None
     chars, lines_above, hash = anchor.verbatim
-    text = _framed(text)
-    starts = (0, *(line_end.end() for line_end in re.finditer("\n", text)))
-    for number, start in enumerate(starts):
-        if (
-            text.startswith("\n", start + chars)
-            and short_hash(text[start : start + chars], _HASH_CHARS) == hash
-        ):
-            return anchor.model_copy(update={"line": number + lines_above})
+    text, numbers = _line_starts(text)
+    for start in [start for start in numbers if start + chars + 1 in numbers]:
+        if short_hash(text[start : start + chars], _HASH_CHARS) == hash:
+            return anchor.model_copy(update={"line": numbers[start] + lines_above})
     return None
+
+
+@lru_cache(maxsize=4)
+def _line_starts(text: str) -> tuple[str, dict[int, int]]:
+    """The framed text, and the number of the line that starts at each offset."""
+    text = _framed(text)
+    starts = accumulate((len(line) + 1 for line in text.split("\n")), initial=0)
+    return text, {start: number for number, start in enumerate(starts)}
 
 
 def _framed(text: str) -> str:
