@@ -67,7 +67,7 @@ def record_work(
             request = shorten(memory.request or "", _REQUEST_CHARS)
             edit = Edit(
                 date=memory.created_at,
-                summary=f"On {shorten(memory.branch, LABEL_CHARS)}: {summary}" if memory.branch else summary,
+                summary=_branch_label(memory) + summary,
                 memory_id=memory.id,
                 author=memory.author,
                 request=request,
@@ -82,6 +82,25 @@ def record_work(
 
     records.change_each(view, author, by_path, change)
     return records.load_live(view, by_path)
+
+
+def _branch_label(memory: Memory) -> str:
+    return f"On {shorten(memory.branch, LABEL_CHARS)}: " if memory.branch else ""
+
+
+def mark_merged(view: ProjectView, author: str, memories: Iterable[Memory]) -> None:
+    """Their branches have been merged, so their edits stop naming them."""
+    work = [memory for memory in memories if memory.kind == "work" and memory.branch]
+    labels = {memory.id: _branch_label(memory) for memory in work}
+
+    def merged(edit: Edit) -> Edit:
+        label = labels.get(edit.memory_id or "", "")
+        return edit.model_copy(update={"summary": edit.summary.removeprefix(label)})
+
+    def change(tx: Transaction, path: str, entry: FileEntry | None) -> FileEntry | None:
+        return entry and entry.replace(edit_history=list(map(merged, entry.edit_history)))
+
+    records.change_each(view, author, dict.fromkeys(path for each in work for path in each.paths), change)
 
 
 def _guessed(entry: FileEntry, memory: Memory, summary: str, area: str) -> FileEntry:

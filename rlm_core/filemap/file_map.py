@@ -53,6 +53,7 @@ class FileMap:
 
     # What members and models do to it.
     record_work = staticmethod(work.record)
+    mark_merged = staticmethod(edits.mark_merged)
     work_keywords = staticmethod(work.derived_keywords)
     update = staticmethod(edits.update_file)
     correct = staticmethod(edits.correct)

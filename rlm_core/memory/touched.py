@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from rlm_core.memory.branches import successor_on
 from rlm_core.memory.index_fields import searchable_terms
 from rlm_core.memory.model import Memory
 from rlm_core.memory.records import load_many
@@ -32,7 +33,7 @@ def touched_notes(
         note
         for view in views
         for note in load_many(view, ids_to_check(view, work.paths, due=False)[-_CANDIDATES:])
-        if note.branch in (None, branch)
+        if note.branch in (None, branch) and not (branch and successor_on(view, branch, note.id))
     ]
     said = set(query_terms(f"{work.title} {work.summary} {work.content or ''}"))
     said -= text_terms(" ".join(work.paths)).keys()

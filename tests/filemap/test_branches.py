@@ -132,6 +132,38 @@ def test_a_note_confirmed_on_a_branch_is_fresh_before_the_merge_and_after(shop, 
     assert shop.index()["stale_memories"] == 0
 
 
+def test_recording_work_does_not_ask_about_a_note_that_the_branch_has_replaced(shop, tree, work):
+    old, author = in_clone(shop, tree).note("Tax is a fifth", INVOICE), in_clone(shop, work)
+    work.edit(INVOICE, "1.2", "1.25")
+    author("remember_fact", title="Tax", summary="A quarter", files=[INVOICE], supersedes=old)
+
+    assert "check_notes" not in author.work("Raise the tax", INVOICE)
+
+
+@pytest.mark.both_stores
+def test_a_files_history_names_the_branch_only_until_it_is_merged(shop, tree, work):
+    work.edit(INVOICE, "1.2", "1.25")
+    in_clone(shop, work).work("Raise the tax", INVOICE)
+    work.commit("Raise the tax")
+
+    def history():
+        return shop("rlm_query", user_request="invoice tax")["relevant_files"][0]["recent_changes"]
+
+    shop.index()
+    [unmerged] = history()
+    merge(tree, work, "squash")
+    shop.index()
+
+    assert [unmerged] == [f"On feature: {each}" for each in history()]
+
+
+def test_a_personal_note_on_no_file_belongs_to_no_branch(shop, work):
+    work.write({GIFT: VOUCHERS})
+    in_clone(shop, work)("remember_fact", title="My tunnel", summary="Port 2222", visibility="personal")
+
+    assert list(found(shop, "tunnel").values()) == [None]
+
+
 def test_the_same_words_from_another_branch_do_not_wait_for_the_first(shop, teammate, tree, work):
     first = in_clone(shop, work).note("Staging resets on Mondays")
     assert in_clone(shop, work).note("Staging resets on Mondays") == first

@@ -13,6 +13,7 @@ from rlm_core.api.operation import operation
 from rlm_core.api.stale_marks import staleness
 from rlm_core.app import App
 from rlm_core.batches import batched, packed
+from rlm_core.filemap.file_map import FileMap
 from rlm_core.memory import records
 from rlm_core.memory.anchors import FILE_ANCHORS, TOPIC_CHARS, Anchors, Change
 from rlm_core.memory.model import FileRef, Memory
@@ -114,7 +115,11 @@ def put_note_checks(app: App, caller: Caller, args: PutNoteChecks) -> Json:
         )
         for check in args.checks
     }
-    views = _views(app, caller, app.projects.open(caller, args.locator))
+    project = app.projects.open(caller, args.locator)
+    # First, while the memories still name their branches.
+    merged = records.load_many(project, (check.id for check in args.checks if check.merged))
+    FileMap.mark_merged(project, caller.member, merged)
+    views = _views(app, caller, project)
     stale = [memory for view in views for memory in apply_checks(view, caller.member, checks)]
     return {
         "stale": [{"id": each.id, "title": shorten(each.title, 100), **staleness(each)} for each in stale]

@@ -97,7 +97,10 @@ def _remember(app: App, caller: Caller, args: Remember, memory_type: AtomicType)
     )
     symbols = target.files.symbols(args.files)
     draft = Draft(memory_type=memory_type, files=list(symbols), **given)
-    saved = _save(app, caller, view, draft, target.files.seen(draft.files, symbols))
+    # A personal note on no file is about its author, whatever branch they happen to be on.
+    is_about_code = bool(draft.files) or args.visibility == "team"
+    seen = target.files.seen(draft.files, symbols) if is_about_code else NOTHING_SEEN
+    saved = _save(app, caller, view, draft, seen)
     return formats.merged(results.Remembered, target.reply([]), saved)
 
 
