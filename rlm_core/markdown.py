@@ -11,6 +11,8 @@ from rlm_core.text import storable
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+SUFFIXES = (".md", ".markdown", ".mdx")
+
 _FRONT_MATTER = re.compile(r"\A\s*^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(
     r"""^[ \t]*["']?([\w-]+)["']?[ \t]*:(.*(?:\n[ \t]*-.*|\n[ \t]++(?![\w-]+:\s).*)*)""", re.MULTILINE

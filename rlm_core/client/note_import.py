@@ -77,10 +77,12 @@ class NoteImport:
 
 
 def _identity(store: NoteStore, around: LocalCheckout, member: str) -> str:
-    """A folder of a repository is the same notes for every teammate. Any other store is one member's."""
-    if store.kind == "markdown" and around.remote_url and around.root != Path.home():
+    """A store in a repository is the same notes for every teammate. Any other store is one member's."""
+    if store.kind == "claude-memory":
+        return f"{member} {store.path.parent.name}"
+    if around.remote_url and around.root != Path.home():
         return store.path.relative_to(around.root).as_posix()
-    return f"{member} {store.path if store.kind == 'markdown' else store.kind}"
+    return f"{member} {store.path}"
 
 
 def _memory_id(*names: str) -> str:

@@ -1,8 +1,6 @@
 """Drives an import or an export. The files are on this side, and the data goes to and fro in pages."""
 
-import os
 import sqlite3
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rlm_core import limits
+from rlm_core.atomic_file import replacing
 from rlm_core.batches import batched
 from rlm_core.client.backend import Backend
 from rlm_core.client.note_import import NoteImport
@@ -292,15 +291,8 @@ def _opened(target: Path | BinaryIO) -> Iterator[BinaryIO]:
     target = target.resolve()
     if not target.parent.is_dir():
         raise Unavailable(f"Can't write {target}: its folder doesn't exist.", "Make it first.")
-    descriptor, unfinished = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(unfinished).replace(target)
-    finally:
-        Path(unfinished).unlink(missing_ok=True)
+    with replacing(target) as file:
+        yield file
 
 
 @contextmanager

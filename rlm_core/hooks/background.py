@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from rlm_core.hooks.handlers import Project
 from rlm_core.hooks.invocation import Invocation
-from rlm_core.hooks.state import digest, state_folder
+from rlm_core.hooks.state import short_hash, state_folder
 from rlm_core.scanner import history
 from rlm_core.scanner.checkout import LocalCheckout
 from rlm_core.scanner.disk import Disk
@@ -41,7 +41,7 @@ def _catch_up(project: Project) -> None:
         project.checkout, Scope(root, folder, options.include, options.exclude)
     ):
         return
-    lock = FileLock(state_folder() / f"index-{digest(str(root))}.lock", timeout=0)
+    lock = FileLock(state_folder() / f"index-{short_hash(str(root))}.lock", timeout=0)
     try:
         with lock:
             index_folder(project.backend.call, Disk(), folder, None, options, None)

@@ -24,7 +24,7 @@ class Dialect(NamedTuple):
     # Adds text to the conversation, given the event's name.
     context: Callable[[str, str], Json] = _context
     # Has the agent go on, rather than stop.
-    go_on: Callable[[str], Json] = _block
+    block_stop: Callable[[str], Json] = _block
     # Whether its file lists commands bare, rather than in groups under a matcher.
     flat: bool = False
     timeout: int = 5
@@ -39,7 +39,7 @@ DIALECTS = {
         _COMMON | {"UserPromptSubmit": "prompt"},
         f"^(Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell|{_SAVING_TOOLS})$",
         # It would show a block to the user as an error.
-        go_on=lambda reason: _context("Stop", reason),
+        block_stop=lambda reason: _context("Stop", reason),
     ),
     "codex": Dialect(_COMMON | {"UserPromptSubmit": "prompt"}, f"^(Bash|apply_patch|{_SAVING_TOOLS})$"),
     "cursor": Dialect(
@@ -51,7 +51,7 @@ DIALECTS = {
             "stop": "stop",
         },
         context=lambda _, text: {"additional_context": text},
-        go_on=lambda reason: {"followup_message": reason},
+        block_stop=lambda reason: {"followup_message": reason},
         flat=True,
     ),
     "gemini": Dialect(
@@ -63,14 +63,14 @@ DIALECTS = {
             "AfterAgent": "stop",
         },
         f"^(read_file|read_many_files|write_file|replace|run_shell_command|{_SAVING_TOOLS})$",
-        go_on=lambda reason: {"decision": "deny", "reason": reason},
+        block_stop=lambda reason: {"decision": "deny", "reason": reason},
         timeout=5000,
     ),
     # Its own agent reads `hookSpecificOutput`, and the Copilot runtime reads the top level.
     "vscode": Dialect(
         _COMMON | {"PreCompact": "compact"},
         context=lambda event, text: _context(event, text) | {"additionalContext": text},
-        go_on=lambda reason: (
+        block_stop=lambda reason: (
             _block(reason) | {"hookSpecificOutput": {"hookEventName": "Stop"} | _block(reason)}
         ),
         flat=True,

@@ -9,7 +9,7 @@ from pathlib import Path
 from rlm_core import limits
 from rlm_core.client.backend import open_backend
 from rlm_core.errors import InvalidInput, NotFound
-from rlm_core.hooks import wording
+from rlm_core.hooks import messages
 from rlm_core.hooks.event import Event
 from rlm_core.hooks.invocation import Invocation
 from rlm_core.hooks.state import Conversation, NotedFiles, clear_old, file_states, within
@@ -114,7 +114,7 @@ class Handler:
             brief = self._project.ask("get_brief", chars=_BRIEF_CHARS, client=self._event.client)
         except NotFound:
             return ""
-        return wording.brief(brief["text"])
+        return messages.brief(brief["text"])
 
     def _on_prompt(self) -> str:
         prompt = storable(self._event.text("prompt")[:_PROMPT_CHARS]).strip()
@@ -123,7 +123,7 @@ class Handler:
             return ""
         found = self._project.ask("get_prompt_notes", prompt=prompt, client=self._event.client)["notes"]
         notes = [note for note in found if self._conversation.mark("shown", self._shown_key(note))]
-        return wording.on_prompt(notes) if notes else ""
+        return messages.on_prompt(notes) if notes else ""
 
     def _on_files(self) -> str:
         paths = self._noted.with_notes(self._event.touched)
@@ -140,7 +140,7 @@ class Handler:
         if not (more := len(unseen[limits.FILE_NOTES :])):
             for path in paths:
                 self._conversation.mark("seen", self._noted.seen_key(self._event.agent, path))
-        return wording.on_files(paths, notes, more) if notes else ""
+        return messages.on_files(paths, notes, more) if notes else ""
 
     def _request_to_save(self) -> str:
         if not (self._project.settings.ask_to_save and self._project.may_write):
@@ -156,7 +156,7 @@ class Handler:
         notes = self._notes_on(self._noted.with_notes(self._project.checkout.root / path for path in paths))
         notes = [note for note in notes if note["memory_type"] != "convention" or note["kind"] != "document"]
         return (
-            wording.request_to_save(paths, notes[: limits.FILE_NOTES])
+            messages.request_to_save(paths, notes[: limits.FILE_NOTES])
             if self._conversation.mark("asked", self._event.client)
             else ""
         )
@@ -164,10 +164,13 @@ class Handler:
     def _changed_since(self, moment: float) -> list[str]:
         """An agent also changes files through its shell, with no event that says so."""
         root, changed = self._project.checkout.root, []
-        listing = git(
-            root, "ls-files", "-z", "--modified", "--others", "--exclude-standard", timeout_seconds=0.5
+        listings = (
+            ("ls-files", "--modified", "--others", "--exclude-standard"),
+            ("diff", "--cached", "--name-only"),
+            ("log", f"--since=@{int(moment)}", "--no-merges", "--name-only", "--format="),
         )
-        for path in filter(None, (listing or "").split("\0")):
+        listed = "\0".join(git(root, *command, "-z", timeout_seconds=0.3) or "" for command in listings)
+        for path in filter(None, set(listed.split("\0"))):
             with suppress(OSError):
                 changed += [path] if (root / path).lstat().st_mtime > moment else []
         return changed

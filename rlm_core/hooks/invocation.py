@@ -3,7 +3,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from rlm_core.hooks.state import digest
+from rlm_core.hooks.state import short_hash
 
 if TYPE_CHECKING:
     from rlm_core.settings import Settings
@@ -19,7 +19,7 @@ class Invocation(NamedTuple):
     def key(self, client: str, folder: Path) -> str:
         """The same for hooks that mean the same project in the same store."""
         settings = sorted(item for item in self.environment.items() if item[0].startswith("RLM_"))
-        return digest(client, str(folder), str(self.env_file), settings)
+        return short_hash(client, str(folder), str(self.env_file), settings)
 
     def start_in_background(self, task: str, client: str, folder: Path) -> None:
         """With none of the client's pipes, which it would wait for."""

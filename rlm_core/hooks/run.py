@@ -67,7 +67,7 @@ def _respond(event: Event, invocation: Invocation, answered: threading.Event) ->
     handler = Handler(event, conversation, invocation)
     if text := handler.answer():
         dialect = DIALECTS[event.client]
-        answer = dialect.go_on(text) if event.moment == "stop" else dialect.context(event.name, text)
+        answer = dialect.block_stop(text) if event.moment == "stop" else dialect.context(event.name, text)
         print(json.dumps(answer), flush=True)
     handler.leave_for_later()
     answered.set()

@@ -25,7 +25,7 @@ def state_folder() -> Path:
     return Path(home).expanduser() / "hooks"
 
 
-def digest(*parts: object) -> str:
+def short_hash(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
@@ -35,17 +35,18 @@ def _make_folder(folder: Path) -> None:
 
 
 def _write(file: Path, value: object) -> None:
+    from rlm_core.atomic_file import replacing
+
     _make_folder(file.parent)
-    unfinished = file.with_suffix(f".{os.getpid()}")
-    unfinished.write_text(json.dumps(value))
-    unfinished.replace(file)
+    with replacing(file) as output:
+        output.write(json.dumps(value).encode())
 
 
 class Conversation:
     """Marks, each a file of its own: hooks run side by side, and only one of them can create it."""
 
     def __init__(self, conversation_id: str) -> None:
-        self._folder = state_folder() / "conversations" / digest(conversation_id)
+        self._folder = state_folder() / "conversations" / short_hash(conversation_id)
 
     def mark(self, kind: str, key: str = "") -> bool:
         """Returns whether this was the first time."""
@@ -70,7 +71,7 @@ class Conversation:
         return sorted(json.loads(text) for text in texts if text)
 
     def _file(self, kind: str, key: str) -> Path:
-        return self._folder / f"{kind}-{digest(key)}"
+        return self._folder / f"{kind}-{short_hash(key)}"
 
 
 class NotedFiles(NamedTuple):

@@ -1,6 +1,5 @@
 """The configuration that makes a client's server behave as `rlm` does in this shell."""
 
-import ipaddress
 import json
 import re
 import shlex
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import httpx2
 
+from rlm_core.client.network import is_loopback
 from rlm_core.client.remote import base_url
 from rlm_core.errors import InvalidInput
 from rlm_core.redaction import redact
@@ -21,7 +21,6 @@ from rlm_core.setup import sign_on
 from rlm_core.setup.clients import SERVER_NAME, Client
 from rlm_core.text import Json, storable
 
-_CLAUDE_CODE, _CODEX, _VS_CODE = "Claude Code", "Codex", "VS Code"
 _TOKEN_PROMPT = {
     "type": "promptString",
     "id": "rlm-token",
@@ -56,15 +55,7 @@ class Setup:
             token and not (self.direct or self.shared) and self.shell.get("RLM_TOKEN", "").strip() != token
         ):
             return False
-        return bool(token) or not is_loopback(url)
-
-
-def is_loopback(url: str) -> bool:
-    host = httpx2.URL(base_url(url)).host
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+        return bool(token) or not is_loopback(httpx2.URL(base_url(url)).host)
 
 
 def configuration(client: Client, setup: Setup) -> Json:
@@ -73,7 +64,7 @@ def configuration(client: Client, setup: Setup) -> Json:
     config: Json = {
         client.servers_key: {SERVER_NAME: ({"type": transport} if transport in client.typed else {}) | server}
     }
-    if client.title == _VS_CODE and setup.passes_token:
+    if client.prompts_for_token and setup.passes_token:
         config["inputs"] = [_TOKEN_PROMPT]
     if storable(text := json.dumps(config, ensure_ascii=False)) != text:
         raise InvalidInput("A path or setting is not valid UTF-8, so no client could read it.", "Rename it.")
@@ -81,16 +72,9 @@ def configuration(client: Client, setup: Setup) -> Json:
 
 
 def as_toml(config: Json) -> str:
-    server = config["mcp_servers"][SERVER_NAME]
-    pairs = (f"{key} = {_toml(value)}" for key, value in server.items())
-    return "\n".join([f"[mcp_servers.{SERVER_NAME}]", *pairs])
+    import tomlkit
 
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
-    # JSON's strings, numbers and arrays are TOML's too, but for this one character.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return tomlkit.dumps(config)
 
 
 def _over_http(client: Client, setup: Setup) -> Json:
@@ -103,19 +87,16 @@ def _over_http(client: Client, setup: Setup) -> Json:
         return server | sign_on.entry(client, setup.client_id)
     if not setup.passes_token:
         return server
-    if client.title == _CODEX:
+    if client.names_token_variable:
         return server | {"bearer_token_env_var": "RLM_TOKEN"}
     return server | {"headers": {"Authorization": f"Bearer {client.token_reference}"}}
 
 
 def _over_stdio(client: Client, setup: Setup) -> Json:
     command, *args = rlm_command(setup)
-    server: Json = {"command": command, "args": args}
+    server: Json = {"command": command, "args": args} | client.stdio_defaults
     env = _variables(setup)
-    if client.title == _CODEX:
-        # Its default of 10 is tight for Python's first start on a slow disk.
-        server["startup_timeout_sec"] = 30
-    if setup.passes_token and client.title == _CODEX:
+    if setup.passes_token and client.names_token_variable:
         server["env_vars"] = ["RLM_TOKEN"]
     elif setup.passes_token and (token := client.token_reference or setup.settings.token):
         env["RLM_TOKEN"] = token
@@ -181,8 +162,8 @@ def _about_settings(client: Client, setup: Setup, server: Json) -> Iterator[str]
         yield _about_token(client, setup)
     if setup.client_id:
         yield sign_on.advice(client)
-    elif setup.direct and setup.passes_token and client.title == "Cursor":
-        yield "Cursor drops this header where there is single sign-on. Then use --client-id, or no --http."
+    elif setup.direct and setup.passes_token and client.prefers_sign_on:
+        yield f"{client.title} drops this header under single sign-on. Then use --client-id, or no --http."
     if setup.direct:
         yield "Over HTTP the server can't see your disk: map a repository with `rlm index`."
     elif setup.settings.model and not setup.settings.url:
@@ -194,7 +175,7 @@ def _about_settings(client: Client, setup: Setup, server: Json) -> Iterator[str]
 
 
 def _where(client: Client, server: Json) -> str:
-    if client.title == _CLAUDE_CODE:
+    if client.has_add_command:
         add = _add_command(server)
         return f"For one project, merge this into its {client.project_file}. For all of yours, run:\n  {add}"
     return f"Merge this into {client.user_file}" + (
@@ -223,9 +204,9 @@ def powershell_quoted(word: str) -> str:
 
 def _about_token(client: Client, setup: Setup) -> str:
     in_file = f"put RLM_TOKEN=... in {setup.settings_file}"
-    if client.title == _VS_CODE:
-        how = "VS Code asks for your token once, and keeps it."
-    elif client.token_reference or client.title == _CODEX:
+    if client.prompts_for_token:
+        how = f"{client.title} asks for your token once, and keeps it."
+    elif client.token_reference or client.names_token_variable:
         how = f"{client.title} must find RLM_TOKEN in its environment."
     elif setup.settings.token:
         how = f"This holds your token, because {client.title} can't read it from the environment."

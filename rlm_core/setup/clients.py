@@ -2,14 +2,18 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from rlm_core.text import Json
 
 SERVER_NAME = "rlm-memory"
 
 
 @dataclass(frozen=True)
 class Client:
+    # As it is typed.
+    name: str
     title: str
     # For all of a user's projects.
     user_file: str
@@ -23,6 +27,14 @@ class Client:
     # The transports that it wants a `type` for.
     typed: tuple[str, ...] = ()
     caveat: str | None = None
+    # It is told the name of the token's variable, in place of a reference.
+    names_token_variable: bool = False
+    prompts_for_token: bool = False
+    # It drops a token's header once an endpoint offers single sign-on.
+    prefers_sign_on: bool = False
+    has_add_command: bool = False
+    # For the entry of a server that it starts. The user's own values come first.
+    stdio_defaults: Json = field(default_factory=dict)
     # None if `rlm hook` doesn't know it.
     user_hooks_file: str | None = None
     project_hooks_file: str | None = None
@@ -46,8 +58,9 @@ def clients() -> dict[str, Client]:
     claude = os.environ.get("CLAUDE_CONFIG_DIR")
     codex = os.environ.get("CODEX_HOME") or "~/.codex"
     gemini = f"{os.environ.get('GEMINI_CLI_HOME') or '~'}/.gemini/settings.json"
-    return {
-        "claude-code": Client(
+    known = [
+        Client(
+            "claude-code",
             "Claude Code",
             f"{claude or '~'}/.claude.json",
             ".mcp.json",
@@ -56,21 +69,32 @@ def clients() -> dict[str, Client]:
             typed=("stdio", "http"),
             user_hooks_file=f"{claude or '~/.claude'}/settings.json",
             project_hooks_file=".claude/settings.json",
+            has_add_command=True,
         ),
-        "claude-desktop": Client(
-            "Claude Desktop", _desktop_file(), None, "a project's instructions", url_key=None
+        Client(
+            "claude-desktop",
+            "Claude Desktop",
+            _desktop_file(),
+            None,
+            "a project's instructions",
+            url_key=None,
         ),
-        "codex": Client(
+        Client(
+            "codex",
             "Codex",
             f"{codex}/config.toml",
             ".codex/config.toml",
             "AGENTS.md",
             servers_key="mcp_servers",
+            names_token_variable=True,
+            # Its default of 10 is tight for Python's first start on a slow disk.
+            stdio_defaults={"startup_timeout_sec": 30},
             user_hooks_file=f"{codex}/hooks.json",
             project_hooks_file=".codex/hooks.json",
             after_install="Codex runs a new hook only once you trust it: type /hooks there.",
         ),
-        "cursor": Client(
+        Client(
+            "cursor",
             "Cursor",
             "~/.cursor/mcp.json",
             ".cursor/mcp.json",
@@ -79,9 +103,11 @@ def clients() -> dict[str, Client]:
             typed=("stdio",),
             user_hooks_file="~/.cursor/hooks.json",
             project_hooks_file=".cursor/hooks.json",
+            prefers_sign_on=True,
         ),
         # Its `url` means the older SSE transport.
-        "gemini": Client(
+        Client(
+            "gemini",
             "Gemini CLI",
             gemini,
             ".gemini/settings.json",
@@ -91,19 +117,22 @@ def clients() -> dict[str, Client]:
             user_hooks_file=gemini,
             project_hooks_file=".gemini/settings.json",
         ),
-        "vscode": Client(
+        Client(
+            "vscode",
             "VS Code",
             f"{_application_data()}/Code/User/mcp.json",
             ".vscode/mcp.json",
             ".github/copilot-instructions.md",
             "${input:rlm-token}",
             servers_key="servers",
+            prompts_for_token=True,
             typed=("stdio", "http"),
             caveat="That is the default profile's file: `MCP: Open User Configuration` opens another's.",
             user_hooks_file="~/.copilot/hooks/rlm-memory.json",
             project_hooks_file=".github/hooks/rlm-memory.json",
         ),
-        "windsurf": Client(
+        Client(
+            "windsurf",
             "Windsurf",
             "~/.codeium/windsurf/mcp_config.json",
             None,
@@ -115,4 +144,5 @@ def clients() -> dict[str, Client]:
                 "Windows, in %APPDATA%\\devin), and write `url` for any `serverUrl`."
             ),
         ),
-    }
+    ]
+    return {client.name: client for client in known}

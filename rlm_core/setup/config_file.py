@@ -2,11 +2,11 @@
 
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from difflib import SequenceMatcher
 from functools import reduce
+from itertools import count, takewhile
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from rlm_core.atomic_file import replacing
 from rlm_core.errors import InvalidInput, Unavailable
 from rlm_core.setup.jsonc import JsonFile, Route
 
@@ -52,7 +53,23 @@ class _TomlFile:
         )
 
     def remove(self, route: Route) -> None:
+        """To tomlkit, the comments above a table belong to the one before it. They stay."""
+        before = tomlkit.dumps(self._document).splitlines(keepends=True)
         del reduce(getitem, route[:-1], self._document)[route[-1]]
+        after = tomlkit.dumps(self._document).splitlines(keepends=True)
+        lines = []
+        for change, start, end, new_start, new_end in SequenceMatcher(
+            None, before, after, False
+        ).get_opcodes():
+            lines += [
+                line for line in before[start:end] if change != "equal" and line.lstrip().startswith("#")
+            ]
+            lines += after[new_start:new_end]
+        self._document = tomlkit.parse("".join(lines))
+
+    def has_comments(self, route: Route) -> bool:
+        """None that removing it would lose."""
+        return False
 
 
 def _inline(value: Any) -> Any:
@@ -67,7 +84,6 @@ class ConfigFile:
     def __init__(self, path: Path, raw: bytes | None = None) -> None:
         """`raw` stands in for what is on the disk."""
         self.path = path
-        self.backup = path.with_name(f"{path.name}.rlm-backup")
         with _disk_errors("read", path):
             self.original = path.read_bytes() if raw is None and path.exists() else raw
         if b"\0" in (self.original or b""):
@@ -86,6 +102,13 @@ class ConfigFile:
         return InvalidInput(
             f"Can't parse {self.path}: {cause}. No file was changed.", "Fix it, and run this again."
         )
+
+    def backups(self) -> list[Path]:
+        """Oldest first. None is ever overwritten."""
+        return list(takewhile(Path.exists, map(self._backup, count(1))))
+
+    def _backup(self, number: int) -> Path:
+        return self.path.with_name(f"{self.path.name}.rlm-backup" + (f"-{number}" if number > 1 else ""))
 
     @property
     def content(self) -> bytes:
@@ -108,13 +131,13 @@ class ConfigFile:
         self._file.set(route, value)
 
     def remove(self, route: Route) -> None:
-        """With the objects and arrays that it leaves empty."""
+        """With the objects and arrays that it leaves empty, even of comments."""
         self._file.remove(route)
         try:
             is_empty = len(route) > 1 and not reduce(getitem, route[:-1], self._file.data)
         except KeyError:
             return
-        if is_empty:
+        if is_empty and not self._file.has_comments(route[:-1]):
             self.remove(route[:-1])
 
     def save(self, content: bytes | None) -> Path | None:
@@ -126,25 +149,17 @@ class ConfigFile:
                 return None
             if (target.read_bytes() if target.exists() else None) != self.original:
                 raise Unavailable(f"{self.path} changed just now.", "Run this again.")
+            backup = None
             if self.original is not None:
                 if not os.access(target, os.W_OK):
                     raise Unavailable(f"{self.path} is read-only.", "Make it writable, and run this again.")
-                _replace(self.backup, self.original, like=target)
-            _replace(target, content, like=target)
-        return None if self.original is None else self.backup
-
-
-def _replace(path: Path, content: bytes, *, like: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-        if like.exists():
-            shutil.copymode(like, name)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+                backup = self._backup(len(self.backups()) + 1)
+                with replacing(backup, mode_of=target) as file:
+                    file.write(self.original)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(target, mode_of=target) as file:
+                file.write(content)
+        return backup
 
 
 @contextmanager

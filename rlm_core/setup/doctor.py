@@ -17,7 +17,8 @@ import httpx2
 from rlm_core import clock, limits
 from rlm_core.app import App
 from rlm_core.client.backend import Backend, open_backend
-from rlm_core.client.network import proxy_for
+from rlm_core.client.network import is_loopback, proxy_for
+from rlm_core.client.remote import base_url
 from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Request, user
 from rlm_core.embedding.loader import Embeddings
@@ -28,7 +29,6 @@ from rlm_core.queries.checks import try_kernel
 from rlm_core.scanner.checkout import inspect_checkout
 from rlm_core.settings import Settings
 from rlm_core.setup.check import Check, failed, tried
-from rlm_core.setup.client_config import is_loopback
 from rlm_core.setup.hook_check import check_hooks
 from rlm_core.setup.lost_records import check_blobs
 from rlm_core.setup.predecessors import findings
@@ -174,7 +174,7 @@ def _reached(settings: Settings, server: Json) -> Iterator[Check]:
         yield Check(
             "endpoint", "notice", f"This rlm is {ours}.", "If a call is refused, upgrade the older one."
         )
-    if settings.token and url.startswith("http:") and not is_loopback(url):
+    if settings.token and url.startswith("http:") and not is_loopback(httpx2.URL(base_url(url)).host):
         yield Check("endpoint", "notice", "Your token travels unencrypted.", "Use an https:// URL.")
     caller = server["caller"]
     scope = "all projects" if caller["projects"] is None else f"{len(caller['projects'])} of the projects"

@@ -16,9 +16,23 @@ from rlm_core.setup.config_file import ConfigFile
 from rlm_core.setup.jsonc import Route
 from rlm_core.text import Json
 
-_OUR_HOOK = re.compile(r"""(?:\brlm(?:\.exe)?|rlm_core\.cli)['"]?\s(?:.*\s)?hook\s""", re.IGNORECASE)
-# How a server is reached. An entry's other keys are the user's.
-_TRANSPORT_KEYS = {"type", "command", "args", "url", "httpUrl", "serverUrl", "headers"}
+# As words, each on a line.
+_OUR_HOOK = re.compile(
+    r"(?:&\n)?(?:(?:.*[/\\])?rlm(?:\.exe)?|.*\n-P\n-m\nrlm_core\.cli)"
+    r"(?:\n--env-file\n.*)?\nhook\n[\w-]+(?:\n--env=.*)*"
+)
+# Clients refuse an entry that has keys of both transports.
+_STDIO_KEYS = {"command", "args", "env", "env_vars", "cwd", "envFile"}
+_URL_KEYS = ("url", "httpUrl", "serverUrl")
+_HTTP_KEYS = {
+    *_URL_KEYS,
+    "headers",
+    "http_headers",
+    "env_http_headers",
+    "bearer_token_env_var",
+    "oauth",
+    "auth",
+}
 # What hooks need to reach the same store as the server, and to behave as asked.
 _HOOK_VARIABLES = re.compile(r"RLM_(?:URL|HOME|MEMBER|TABLE|BUCKET|EMBEDDINGS|ASK_TO_SAVE)")
 
@@ -62,9 +76,8 @@ class Installer:
     def _restored(self, file: ConfigFile, setup: Setup) -> bytes | None:
         """The file to the byte as it was, or no file, unless someone has changed it since the install."""
         with suppress(OSError, RlmError):
-            before = file.backup.read_bytes() if file.backup.exists() else b""
-            if any(self._remove(ConfigFile(file.path, before))):
-                before = b""
+            earlier = (backup.read_bytes() for backup in reversed(file.backups()))
+            before = next((raw for raw in earlier if not any(self._remove(ConfigFile(file.path, raw)))), b"")
             replayed = ConfigFile(file.path, before)
             list(self._add(replayed, setup))
             replayed = ConfigFile(file.path, replayed.content)
@@ -84,23 +97,9 @@ class Installer:
         if not (old := file.get(route, dict)):
             file.set(route, wanted)
             yield f"added the server {SERVER_NAME}"
-        else:
-            env, old_env = wanted.get("env", {}), file.get([*route, "env"], dict)
-            # A token goes only to the endpoint that it was given for.
-            moved = env.get("RLM_URL", old_env.get("RLM_URL")) != old_env.get("RLM_URL")
-            env = {
-                name: value for name, value in old_env.items() if not (moved and name == "RLM_TOKEN")
-            } | env
-            new = (
-                {key: value for key, value in old.items() if key not in _TRANSPORT_KEYS}
-                | wanted
-                | {"env": env}
-            )
-            if not (env and "command" in new):
-                del new["env"]
-            if new != old:
-                _assign(file, route, old, new)
-                yield f"updated the server {SERVER_NAME}"
+        elif (new := _merged(old, wanted, self._client.stdio_defaults)) != old:
+            _assign(file, route, old, new)
+            yield f"updated the server {SERVER_NAME}"
         for prompt in config.get("inputs", []):
             if not _places(file.get(["inputs"], list), _is_our_prompt):
                 file.set(["inputs", len(file.get(["inputs"], list))], prompt)
@@ -127,17 +126,15 @@ class Installer:
             file.set(["version"], 1)
         for event, moment in dialect.events.items():
             matcher = {"matcher": dialect.matcher} if dialect.matcher and moment == "tool" else {}
-            ours = _our_hooks(file, event)
-            if [entry["command"] for _, entry in ours] == [command]:
-                continue
+            before, ours = file.content, _our_hooks(file, event)
             for route, _ in reversed(ours[1:]):
                 _remove_hook(file, route)
             if ours:
-                file.set([*ours[0][0], "command"], command)
+                _update_hook(file, *ours[0], hook, matcher)
             else:
                 place = len(file.get(["hooks", event], list))
                 file.set(["hooks", event, place], hook if dialect.flat else matcher | {"hooks": [hook]})
-            changed.append(event)
+            changed += [event] if file.content != before else []
         if changed:
             yield f"set hooks for {', '.join(changed)}"
 
@@ -154,6 +151,43 @@ class Installer:
                     _remove_hook(file, route)
             if events:
                 yield f"removed the hooks for {', '.join(events)}"
+
+
+def _merged(old: Json, wanted: Json, defaults: Json) -> Json:
+    """The entry that is wanted, with whatever the user has added to the old one."""
+    unwanted = {"type", *_URL_KEYS, *(_HTTP_KEYS if "command" in wanted else _STDIO_KEYS)}
+    new = {key: value for key, value in old.items() if key not in unwanted}
+    # A token goes only to the endpoint that it was given for.
+    moved = _endpoint(wanted) not in (None, _endpoint(old))
+    for key, secret in (
+        ("env", "RLM_TOKEN"),
+        ("headers", "Authorization"),
+        ("http_headers", "Authorization"),
+    ):
+        if moved and isinstance(new.get(key), dict):
+            new[key] = {name: value for name, value in new[key].items() if name != secret}
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(new.get(key), dict):
+            new[key] = new[key] | value
+        elif key == "env_vars" and isinstance(new.get(key), list):
+            new[key] = [*new[key], *(name for name in value if name not in new[key])]
+        elif not (key in defaults and key in new):
+            new[key] = value
+    return new
+
+
+def _endpoint(entry: Json) -> object:
+    env = entry["env"] if isinstance(entry.get("env"), dict) else {}
+    return next(filter(None, [*map(entry.get, _URL_KEYS), env.get("RLM_URL")]), None)
+
+
+def _update_hook(file: ConfigFile, route: Route, old: Json, hook: Json, matcher: Json) -> None:
+    """A longer timeout is the user's choice, and so is the matcher of a group that has their hooks too."""
+    is_longer = isinstance(old.get("timeout"), int | float) and old["timeout"] > hook["timeout"]
+    _assign(file, route, old, old | hook | ({"timeout": old["timeout"]} if is_longer else {}))
+    group = file.get(route[:2], list)[route[2]]
+    if len(route) > 3 and len(group["hooks"]) == 1:
+        _assign(file, route[:3], group, group | matcher)
 
 
 def _assign(file: ConfigFile, route: Route, old: Json, new: Json) -> None:
@@ -177,7 +211,13 @@ def _is_our_prompt(given: Json) -> bool:
 
 
 def _is_ours(hook: Json) -> bool:
-    return bool(_OUR_HOOK.search(str(hook.get("command"))))
+    """Only a command that is ours from end to end. One that a user has built around it is theirs."""
+    words = shlex.shlex(str(hook.get("command")), posix=True, punctuation_chars=True)
+    words.whitespace_split, words.commenters = True, ""
+    try:
+        return bool(_OUR_HOOK.fullmatch("\n".join(words)))
+    except ValueError:
+        return False
 
 
 def _our_hooks(file: ConfigFile, event: str) -> list[tuple[Route, Json]]:

@@ -64,11 +64,7 @@ class JsonFile:
         )
 
     def remove(self, route: Route) -> None:
-        start = self._skip(0)
-        for key in route:
-            parent, children = start, list(self._children(start))
-            child = next(child for child in reversed(children) if child.key == key)
-            start = child.value
+        parent, children, child = self._find(route)
         place, text = children.index(child), self.text
         comma = self._comma_after(child.end)
         if comma is not None:
@@ -84,6 +80,19 @@ class JsonFile:
         if comma is None and place and (before := self._comma_after(children[place - 1].end)) is not None:
             text = text[:before] + text[before + 1 :]
         self._read(text[:parent] + re.sub(r"\A([{\[])\s+([}\]])", r"\1\2", text[parent:]))
+
+    def has_comments(self, route: Route) -> bool:
+        _, _, child = self._find(route)
+        return self.text[child.start : child.end] != self._uncommented[child.start : child.end]
+
+    def _find(self, route: Route) -> tuple[int, list[_Child], _Child]:
+        """Where its parent starts, all of that one's children, and itself."""
+        start = self._skip(0)
+        for key in route:
+            parent, children = start, list(self._children(start))
+            child = next(child for child in reversed(children) if child.key == key)
+            start = child.value
+        return parent, children, child
 
     def _children(self, start: int) -> Iterator[_Child]:
         place, count = self._skip(start + 1), 0

@@ -22,7 +22,7 @@ _SERVERS = {
     "memory-mcp-lite": "memory-mcp-lite",
     "rlm-mcp-server": "rlm-mcp-server",
 }
-_WITHOUT_EQUAL = ("LLM_REASONING_EFFORT", "LLM_MAX_TOKENS")
+_UNREAD_SETTINGS = ("LLM_REASONING_EFFORT", "LLM_MAX_TOKENS")
 
 Env = Mapping[str, str]
 # What was found, and what to do about it.
@@ -146,5 +146,5 @@ def _settings(env: Env, settings: Settings) -> Iterator[Finding]:
         timeout := env.get("LLM_TIMEOUT_MS", "")
     ).isdecimal() and "model_timeout_seconds" not in settings.model_fields_set:
         yield "LLM_TIMEOUT_MS is not read.", f"Set RLM_MODEL_TIMEOUT_SECONDS={float(timeout) / 1000:g}"
-    if unread := [name for name in _WITHOUT_EQUAL if env.get(name)]:
+    if unread := [name for name in _UNREAD_SETTINGS if env.get(name)]:
         yield f"Not read: {', '.join(unread)}.", "Nothing to set: the model's own defaults apply."

@@ -12,37 +12,37 @@ _PORT = 8765
 _GEMINI_REDIRECT = f"http://localhost:{_PORT}/oauth/callback"
 
 
-class _Way(NamedTuple):
+class _SignOn(NamedTuple):
     # From the client id, the keys to add to the server's entry.
     entry: Callable[[str], Json]
     redirect: str
 
 
-_WAYS = {
-    "Claude Code": _Way(
+_BY_CLIENT = {
+    "claude-code": _SignOn(
         lambda id: {"oauth": {"clientId": id, "callbackPort": _PORT}}, f"http://localhost:{_PORT}/callback"
     ),
-    "Codex": _Way(
+    "codex": _SignOn(
         lambda id: {"oauth": {"client_id": id, "callback_port": _PORT}},
         f"that `codex mcp login {SERVER_NAME}` sends",
     ),
-    "Cursor": _Way(lambda id: {"auth": {"CLIENT_ID": id}}, "cursor://anysphere.cursor-mcp/oauth/callback"),
-    "Gemini CLI": _Way(
+    "cursor": _SignOn(lambda id: {"auth": {"CLIENT_ID": id}}, "cursor://anysphere.cursor-mcp/oauth/callback"),
+    "gemini": _SignOn(
         lambda id: {"oauth": {"enabled": True, "clientId": id, "redirectUri": _GEMINI_REDIRECT}},
         _GEMINI_REDIRECT,
     ),
-    "VS Code": _Way(
+    "vscode": _SignOn(
         lambda id: {"oauth": {"clientId": id}}, "http://127.0.0.1:33418, and https://vscode.dev/redirect"
     ),
 }
 
 
 def entry(client: Client, client_id: str) -> Json:
-    if client.title not in _WAYS:
+    if client.name not in _BY_CLIENT:
         raise InvalidInput(f"{client.title} can't be given a client id.", "Leave it out, and use a token.")
-    return _WAYS[client.title].entry(client_id)
+    return _BY_CLIENT[client.name].entry(client_id)
 
 
 def advice(client: Client) -> str:
-    redirect = _WAYS[client.title].redirect
+    redirect = _BY_CLIENT[client.name].redirect
     return f"{client.title} signs in by itself. The issuer must allow the redirect URL {redirect}"

@@ -2,10 +2,13 @@ import json
 
 import pytest
 
+from rlm_core import markdown
 from rlm_core.access.caller import Caller
 from rlm_core.memory.documents import all_documents
 from rlm_core.memory.vectors import VECTORS, coverage
 from rlm_core.projects.aliases import Locator
+from rlm_core.scanner.documents.decision_records import read_records
+from rlm_core.scanner.documents.rules_files import read_rules
 from tests.support.embeddings import use_real_model
 
 
@@ -268,3 +271,33 @@ def test_each_repository_of_a_project_has_its_own_rules_and_keeps_them_when_it_m
     assert indexed(folder=moved)["Errors"].id == both["Errors"].id
     (moved / "AGENTS.md").unlink()
     assert indexed(folder=moved).keys() == {"Styles"}
+
+
+@pytest.mark.parametrize(
+    ("written", "status"),
+    [
+        ("Not accepted", "rejected"),
+        ("Proposed, not yet implemented", "proposed"),
+        ("Accepted. The Redis option was rejected.", "accepted"),
+        ("Accepted (replaces the deprecated v1 API)", "accepted"),
+        ("Accepted. Rejected options are below.", "accepted"),
+        ("Proposed -> Accepted", "accepted"),
+        ("- 2023-01-05: accepted\n- 2024-02-01: **Deprecated** in favour of SQS", "deprecated"),
+        ("❌ Rejected", "rejected"),
+        ("This decision has been reverted.", "deprecated"),
+        ("Accepted, partly superseded by ADR 9", "amended"),
+    ],
+)
+def test_a_remark_is_not_taken_for_the_status(written, status):
+    (file,) = read_records({"adr/1-a.md": markdown.parse(record("A", "Do a.", written))}, [])
+    assert file.sections[0].status == status
+
+
+def test_rules_are_one_only_if_heading_and_whole_text_are(tmp_path):
+    long = "Word " * 200
+    texts = {
+        "AGENTS.md": f"# Do\nUse mocks.\n# Long\n{long}a",
+        "CLAUDE.md": f"# Don't\nUse mocks.\n# Long\n{long}b",
+    }
+    files = read_rules({path: markdown.parse(text) for path, text in texts.items()}, tmp_path)
+    assert [len(file.sections) for file in files] == [2, 2]

@@ -174,12 +174,15 @@ def test_no_request_without_cause(cli, session, reason):
     assert session("stop", status="aborted" if reason == "aborted" else "completed") == ""
 
 
-def test_a_change_made_in_a_shell_counts_but_an_earlier_one_does_not(session, tree):
+@pytest.mark.parametrize("then", ["left", "staged", "committed"])
+def test_a_change_made_in_a_shell_counts_but_an_earlier_one_does_not(session, tree, then):
     tree.write({"README.md": "Edited yesterday."})
     os.utime(tree.root / "README.md", (0, 0))
     session("start")
     tree.write({INVOICE: "TAX = 0.2\n"})
     os.utime(tree.root / INVOICE, (time.time() + 5,) * 2)
+    if then != "left":
+        tree.git("add", "--all") if then == "staged" else tree.commit(at=int(time.time()) + 5)
     assert f": {INVOICE} changed" in session("stop")
 
 

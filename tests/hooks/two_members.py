@@ -63,6 +63,14 @@ def _codex(program, home, checkout, model_url):
     return [program, "exec", "--sandbox=workspace-write", "--dangerously-bypass-hook-trust"], {}, steps
 
 
+def _without_deadlines(home):
+    """So that a busy machine can't fail the test. The deadline has a test of its own."""
+    for file in home.glob(".*/*.json"):
+        file.write_text(file.read_text().replace('"timeout": 5', '"timeout": 120'))
+    (home / "sitecustomize.py").write_text("from rlm_core import limits\n\nlimits.HOOK_SECONDS = 100\n")
+    return {"PYTHONPATH": str(home)}
+
+
 def _conversation(client, program, folder, url, token, *, is_first):
     home, checkout = folder / "home", Tree(folder / "shop", SHOP)
     home.mkdir(parents=True)
@@ -84,7 +92,7 @@ def _conversation(client, program, folder, url, token, *, is_first):
         command, client_env, (read, edit, save) = set_up(program, home, checkout.root, model_url)
         model.steps = [read, edit, "Done.", save, "Saved."] if is_first else [read, "Read."]
         run(*RLM, "connect", client, "--install", "--url", url)
-        run(*command, "Have a look.", **client_env)
+        run(*command, "Have a look.", **client_env, **_without_deadlines(home))
     errors = [json.loads(file.read_text()) for file in home.rglob("last-error.json")]
     return {
         "requests": model.requests,

@@ -207,3 +207,43 @@ def test_any_member_can_be_added_or_removed_among_comments(data, comment, indent
         assert file.data == {name: value for name, value in data.items() if name != key} | {
             "new": [data[key]]
         }
+
+
+def test_a_change_of_transport_leaves_no_key_of_the_other_and_keeps_the_users(cli, written):
+    entry = 'command = "old"\nstartup_timeout_sec = 90\nenv_vars = ["HTTPS_PROXY"]\n'
+    file = written(".codex/config.toml", f"[mcp_servers.rlm-memory]\n{entry}")
+
+    def installed(*options):
+        cli("connect", "codex", "--install", "--url", URL, *options)
+        return tomllib.loads(file.read_text())["mcp_servers"]["rlm-memory"]
+
+    assert installed()["env_vars"] == ["HTTPS_PROXY", "RLM_TOKEN"]
+    assert installed("--http") == {"url": URL, "bearer_token_env_var": "RLM_TOKEN", "startup_timeout_sec": 90}
+    assert installed().keys() == {"command", "args", "env", "env_vars", "startup_timeout_sec"}
+    assert entry in file.with_name("config.toml.rlm-backup").read_text()
+
+
+def test_uninstall_keeps_comments_that_were_added_since(cli, user_folder):
+    toml, jsonc = user_folder / ".codex/config.toml", user_folder / ".cursor/mcp.json"
+    for client in ("codex", "cursor"):
+        cli("connect", client, "--install")
+    toml.write_text(toml.read_text() + '\n# My colours.\n[tui]\ntheme = "dark"\n')
+    jsonc.write_text(jsonc.read_text().replace('"mcpServers": {', '"mcpServers": {\n    // "old": {},'))
+    for client in ("codex", "cursor"):
+        cli("connect", client, "--uninstall")
+    assert toml.read_text().strip().replace("\n\n", "\n") == '# My colours.\n[tui]\ntheme = "dark"'
+    assert '// "old": {},' in jsonc.read_text()
+    assert JsonFile(jsonc.read_text()).data == {"mcpServers": {}}
+
+
+def test_only_our_own_hooks_are_upgraded_or_removed(cli, written):
+    commands = ["rlm hook claude-code; notify-send done", "cd ~/src/rlm && lefthook run hook stop", "echo '"]
+    theirs = [{"hooks": [{"type": "command", "command": command}]} for command in commands]
+    ours = {"matcher": "Read", "hooks": [{"command": "'/o ld/rlm' hook claude-code", "timeout": 1}]}
+    file = written(".claude/settings.json", json.dumps({"hooks": {"PostToolUse": [*theirs, ours]}}))
+    cli("connect", "claude-code", "--install")
+    *kept, upgraded = json.loads(file.read_text())["hooks"]["PostToolUse"]
+    assert (kept, upgraded["matcher"]) == (theirs, DIALECTS["claude-code"].matcher)
+    assert upgraded["hooks"][0]["timeout"] == DIALECTS["claude-code"].timeout
+    cli("connect", "claude-code", "--uninstall")
+    assert json.loads(file.read_text()) == {"hooks": {"PostToolUse": theirs}}

@@ -153,3 +153,15 @@ def test_the_doctor_notices_these_stores(cli, auto_memory, repository, user_fold
     monkeypatch.chdir(repository.root)
     fixes = " ".join(str(check["fix"]) for check in json.loads(cli("doctor", "--json").stdout)["checks"])
     assert all(str(path) in fixes for path in (auto_memory.root, ".serena", user_folder / "graph.jsonl"))
+
+
+def test_nothing_is_dropped_unsaid(cli, tmp_path, memories):
+    index = "- [Role](user_role.md): new to React\n- Never migrate on Fridays, see [runbook](runbook.md)\n"
+    first = Tree(tmp_path / "a", {"memory.jsonl": GRAPH, "MEMORY.md": index})
+    second = Tree(tmp_path / "b", {"memory.jsonl": GRAPH, "memory-bank/x.md": "Kept.", "docs/y.md": "Not."})
+    cli("import", first.root, "--project", "shop")
+    assert len(memories()) == 3
+    assert memories()["MEMORY"]["summary"] == "Never migrate on Fridays, see runbook"
+    report = cli("import", second.root, "--project", "shop").stdout
+    assert "added 2 memories" in report
+    assert "docs/y.md" in report

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from rlm_core import limits
-from rlm_core.markdown import Markdown, Section, plain
+from rlm_core.markdown import SUFFIXES, Markdown, Section, plain
 from rlm_core.memory.documents import DocumentFile, DocumentSection
 from rlm_core.text import shorten
 
@@ -23,12 +23,18 @@ _TEMPLATE = re.compile(
 _TITLE_NUMBER = re.compile(r"\[?(?:adr[\s_#:-]*\d+\]?[\s.:)–—-]*|\d+\s*[.:)–—-]\s+|0\d+\s+)", re.IGNORECASE)
 _STATUS_LINE = re.compile(r"^[\s|>*_-]*status[*_\s]*[:|][*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
 _RELATION_LINE = re.compile(r"^[\s|>*_-]*(super[sc]ede[sd]\b.*)", re.IGNORECASE | re.MULTILINE)
+# A status word counts where it is a clause by itself, and not where a remark happens to use it.
 _STATUS_WORDS = re.compile(
-    r"(?P<amended>part(?:ly|ially)\W+super[sc]eded|super[sc]eded in part)"
-    r"|(?P<superseded>super[sc]eded|replaced by)"
-    r"|\b(?:(?P<deprecated>deprecated|obsolete|reverted|retired)|(?P<rejected>rejected|declined|withdrawn|abandoned)"
-    r"|(?P<accepted>accepted|approved|adopted|implemented|decided)|(?P<proposed>proposed|draft|pending))\b",
-    re.IGNORECASE,
+    r"""(?P<amended> part(?:ly|ially)\W+super[sc]eded | super[sc]eded\ in\ part)
+    | (?P<superseded> (?<!not\ )super[sc]eded | \breplaced\ by)
+    | (?:^|[,;:.(>→|/]) [\W\d_]{0,40}? (?:(?:this(?:\ \w+)?|it)\ (?:is|was|has\ been)\ )?
+      (?:(?:then|now|later)\ )?
+      (?: (?P<deprecated> deprecated|obsolete|reverted|retired)
+        | (?P<rejected> rejected|declined|withdrawn|abandoned|not\ (?:accepted|approved|adopted))
+        | (?P<accepted> accepted|approved|adopted|implemented|decided)
+        | (?P<proposed> proposed|draft|pending|not\ yet\ (?:accepted|approved|decided)) )
+      (?= [\ _]*(?:$|[^\w\s]|\d) | \ (?:on|in|by|as|at|since|for|with|because|but|and)\b )""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 # A status that lists its history ends up as the furthest step that it names.
 _FURTHEST_FIRST = ("superseded", "deprecated", "rejected", "amended", "accepted", "proposed")
@@ -43,7 +49,7 @@ _MENTIONED_FILES = 10
 
 def may_be_record(path: str) -> bool:
     stem, extension = posixpath.splitext(posixpath.basename(path))
-    if extension.lower() not in (".md", ".markdown", ".mdx", ".rst", ".adoc") or _TEMPLATE.fullmatch(stem):
+    if extension.lower() not in (*SUFFIXES, ".rst", ".adoc") or _TEMPLATE.fullmatch(stem):
         return False
     return bool(_FOLDER.search(path) or _NAMED_ADR.match(stem) or re.match(r"\d{3,4}[_-][^\W\d]", stem))
 

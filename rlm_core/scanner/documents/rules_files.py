@@ -61,7 +61,10 @@ def read_rules(files: Mapping[str, Markdown], root: Path) -> Iterator[DocumentFi
             loaded_by = set()
         loaded_by |= set(_also_loaded_by(path, files, root))
         for section in _sections(path, markdown, globs):
-            first, rule = kept.get(key := (section.summary, *globs), (path, section))
+            # A file's top heading is often just its name.
+            heading = "" if section.title.lower().endswith(".md") else section.title
+            key = (heading, section.content or section.summary, *globs)
+            first, rule = kept.get(key, (path, section))
             kept[key] = first, rule.model_copy(update={"loaded_by": sorted(loaded_by.union(rule.loaded_by))})
     for path in files:
         if sections := [rule for first, rule in kept.values() if first == path]:

@@ -40,9 +40,8 @@ def _in_folder(folder: Path, subfolder_of: rlm_memory.SubfolderOf) -> Source | l
     if databases:
         return Source("memory-lite", partial(memory_lite.read, databases[0]))
     graphs = [path for name in knowledge_graph.FILE_NAMES if knowledge_graph.is_graph(path := folder / name)]
-    if notes := [knowledge_graph.read(path.resolve()) for path in graphs[:1]] or markdown_notes.stores_in(
-        folder.resolve()
-    ):
+    notes = [knowledge_graph.read(path.resolve()) for path in graphs]
+    if notes := notes + markdown_notes.stores_in(folder.resolve()):
         return notes
     raise InvalidInput(
         f"Found nothing to import in {folder}.",

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 from rlm_core import limits, markdown
@@ -24,21 +24,33 @@ _CLAUDE_TYPES: dict[str, AtomicType] = {
     "reference": "link",
 }
 _TYPES = _CLAUDE_TYPES | {name: name for name in ATOMIC_TYPES}
-_INDEX_LINE = re.compile(r"^.*\]\((?!\w+://)[^)\n]+\.md\).*$", re.MULTILINE | re.IGNORECASE)
+# It starts with the file that it points to, or points to a personal one.
+_INDEX_LINE = re.compile(
+    r"^(?:[^\w\n]*(?:\d+\. )?(?:\[[^\]\n]*\]\()?[\w./-]+\.md\b|.*\buser[_-][\w-]*\.md\b).*$",
+    re.MULTILINE | re.IGNORECASE,
+)
 _ONE_NOTE_CHARS = 2000
 
 
 def is_markdown(path: Path) -> bool:
-    return path.suffix.lower() in (".md", ".markdown", ".mdx")
+    return path.suffix.lower() in markdown.SUFFIXES
 
 
 def stores_in(path: Path) -> list[NoteStore]:
     if path.is_file():
         return [_store(path.parent, [path])]
-    folders = (
-        _auto_memories(path) or [path / name for name in USUAL_FOLDERS if (path / name).is_dir()] or [path]
-    )
-    return [_store(folder, files) for folder in folders if (files := sorted(_files(folder)))]
+    usual = [path / name for name in USUAL_FOLDERS if (path / name).is_dir()]
+    folders = _auto_memories(path) or usual or [path]
+    stores = [_store(folder, files) for folder in folders if (files := sorted(_files(folder)))]
+    if usual and stores:
+        others = (
+            file
+            for file in islice(_files(path), limits.IMPORT_NOTE_FILES)
+            if not set(usual) & set(file.parents)
+        )
+        reason = "it is outside the folder of notes: import it by its own path"
+        stores[0].skipped.extend(Skipped(file.relative_to(path).as_posix(), reason) for file in others)
+    return stores
 
 
 def _auto_memories(path: Path) -> list[Path]:
