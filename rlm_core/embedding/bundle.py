@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from rlm_core.embedding.model_files import DEFAULT_MODEL, download, in_cache
@@ -9,13 +10,18 @@ from rlm_core.errors import RlmError
 
 
 def bundle(folder: Path) -> None:
-    """The folder appears whole, since another build may be looking for it."""
-    draft = folder.with_name(f"{folder.name}.part")
-    draft.mkdir(parents=True, exist_ok=True)
-    for file in in_cache(DEFAULT_MODEL) or download(DEFAULT_MODEL):
-        shutil.copyfile(file, draft / file.name)
-    shutil.rmtree(folder, ignore_errors=True)
-    draft.rename(folder)
+    """A new folder appears whole, and each file of an old one does, since another build may be reading it."""
+    draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.", dir=folder.parent))
+    draft.chmod(0o755)
+    try:
+        for file in in_cache(DEFAULT_MODEL) or download(DEFAULT_MODEL):
+            shutil.copyfile(file, draft / file.name)
+            if folder.exists():
+                (draft / file.name).replace(folder / file.name)
+        if not folder.exists():
+            draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from rlm_core.embedding.port import Embedder, Vectors
 from rlm_core.errors import NotConfigured, RlmError
 from rlm_core.settings import Settings
 
+# After any failure, so that an outage doesn't add a timeout to every call.
 _RETRY_SECONDS = 60
 _LITELLM = "litellm:"
 
@@ -28,6 +29,7 @@ class Embeddings:
     def __init__(self, settings: Settings) -> None:
         self.source = settings.embeddings or model_files.DEFAULT_MODEL
         self._settings = settings
+        self._report = settings.home / "model-download-failure.json"
         self._embedder: Embedder | None = None
         self._status = Status("off", "RLM_EMBEDDINGS is off.")
         self._retry_at = float("inf") if self.source == "off" else 0.0
@@ -75,13 +77,16 @@ class Embeddings:
         if self.source.startswith(_LITELLM):
             from rlm_core.embedding.litellm import LiteLlmEmbedder
 
-            return LiteLlmEmbedder(self.source.removeprefix(_LITELLM), self._settings.api_base)
+            name = self.source.removeprefix(_LITELLM)
+            return LiteLlmEmbedder(name, _api_base(self._settings, name))
         if not self._is_on_hub:
             return OnnxEmbedder(model_files.in_folder(self.source))
         if files := model_files.in_cache(self.source):
             return self._from_hub(files)
         # After a failure, that says more than that we are trying again.
-        if self._status.state != "failed":
+        if failure := model_files.last_failure(self.source, self._report):
+            self._status = Status("failed", str(failure))
+        elif self._status.state != "failed":
             self._status = Status(
                 "downloading", "The embedding model is being downloaded. If that lasts, run `rlm doctor`."
             )
@@ -103,7 +108,7 @@ class Embeddings:
 
     def _download_quietly(self) -> None:
         with suppress(RlmError):
-            self._adopt(lambda: self._from_hub(model_files.download_detached(self.source)))
+            self._adopt(lambda: self._from_hub(model_files.download_detached(self.source, self._report)))
 
     def _adopt(self, load: Callable[[], Embedder | None]) -> Embedder | None:
         try:
@@ -118,3 +123,9 @@ class Embeddings:
     def _fail(self, error: RlmError) -> None:
         self._embedder, self._status = None, Status("failed", str(error))
         self._retry_at = time.monotonic() + _RETRY_SECONDS
+
+
+def _api_base(settings: Settings, name: str) -> str | None:
+    """RLM_API_BASE belongs to the chat model's provider, and must not get another provider's key."""
+    is_shared = not settings.model or settings.model.partition("/")[0] == name.partition("/")[0]
+    return settings.api_base if is_shared else None

@@ -59,7 +59,7 @@ def in_cache(name: str) -> ModelFiles | None:
 
 
 def download(name: str, *, again: bool = False) -> ModelFiles:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import RemoteEntryNotFoundError
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
@@ -69,6 +69,8 @@ def download(name: str, *, again: bool = False) -> ModelFiles:
         return Path(hf_hub_download(name, file, revision=revision, force_download=again))
 
     try:
+        # This fails at once when offline, where a download would retry aloud for half a minute.
+        get_hf_file_metadata(hf_hub_url(name, _TOKENIZER, revision=revision))
         with disable_progress_bars():
             tokenizer = fetch(_TOKENIZER)
             for network in _NETWORKS:
@@ -85,20 +87,36 @@ def download(name: str, *, again: bool = False) -> ModelFiles:
     raise NotConfigured(f"{name} has no ONNX model.", "Set RLM_EMBEDDINGS to one that has.")
 
 
-def download_detached(name: str) -> ModelFiles:
-    """In a process of its own, which goes on if this one is a short command and ends first."""
+def download_detached(name: str, report: Path) -> ModelFiles:
+    """In a process of its own, which goes on if this one is a short command and ends first.
+
+    If it fails, it leaves the reason in `report`, for `last_failure`.
+    """
     # -P, because the current folder is someone's repository, and must not be imported from.
-    command = [sys.executable, "-P", "-m", __name__, name]
+    command = [sys.executable, "-P", "-m", __name__, name, str(report)]
     quiet = subprocess.DEVNULL
-    with suppress(OSError, ValueError):
-        done = subprocess.run(
-            command, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, start_new_session=True
-        )
-        if done.stdout:
-            raise error_from_json(json.loads(done.stdout))
+    with suppress(OSError):
+        subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
     if files := in_cache(name):
         return files
-    raise Unavailable(f"The embedding model {name} could not be downloaded.", "Run `rlm doctor`.")
+    raise last_failure(name, report) or Unavailable(
+        f"The embedding model {name} could not be downloaded.", "Run `rlm doctor`."
+    )
+
+
+def last_failure(name: str, report: Path) -> RlmError | None:
+    with suppress(OSError, ValueError, KeyError):
+        return error_from_json(json.loads(report.read_bytes())[name])
+    return None
+
+
+def _download_and_report(name: str, report: Path) -> None:
+    try:
+        download(name)
+        report.unlink(missing_ok=True)
+    except RlmError as error:
+        report.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        report.write_text(json.dumps({name: error.to_json()}))
 
 
 def _files_in(folder: Path) -> ModelFiles | None:
@@ -107,7 +125,4 @@ def _files_in(folder: Path) -> ModelFiles | None:
 
 
 if __name__ == "__main__":
-    try:
-        download(sys.argv[1])
-    except RlmError as failure:
-        print(json.dumps(failure.to_json()))
+    _download_and_report(sys.argv[1], Path(sys.argv[2]))

@@ -4,10 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlm_core.memory.index_fields import author_number, has_kind, has_status, has_tag, has_type, is_atomic
+from rlm_core.memory.index_fields import (
+    GLOBS,
+    author_number,
+    has_kind,
+    has_status,
+    has_tag,
+    has_type,
+    is_atomic,
+)
 from rlm_core.memory.model import Kind, MemoryType, Status
 from rlm_core.memory.periods import Period
-from rlm_core.memory.scopes import folders_of
+from rlm_core.memory.scopes import folders_of, matches
 from rlm_core.search.index import Index
 from rlm_core.search.segment import Array
 
@@ -53,7 +61,7 @@ class Filters:
             if value:
                 passed &= has_tag(index, f"{name}:{value}")[rows]
         if self.file:
-            passed &= on_path(index, self.file)[rows]
+            passed &= (on_path(index, self.file) | with_glob_for(index, self.file))[rows]
         if self.period:
             passed &= written_in(index, self.period)[rows]
         return passed
@@ -82,3 +90,10 @@ def on_path(index: Index, path: str) -> Array:
         if (found := has_tag(index, *tags)).any():
             return found
     return np.zeros(len(index.ids), bool)
+
+
+def with_glob_for(index: Index, path: str) -> Array:
+    """For each row, whether it has a glob that the path matches."""
+    path = path.replace("\\", "/").removeprefix("./")
+    matching = [globs for globs in index.label_counts(GLOBS, index.alive) if matches(globs.split("\n"), path)]
+    return index.labelled(GLOBS, *matching)

@@ -7,23 +7,27 @@ from typing import get_args
 
 import numpy as np
 
-from rlm_core import clock, limits
+from rlm_core import clock
 from rlm_core.memory.model import MEMORIES, Kind, Memory, MemoryType, Status
 from rlm_core.search.index import Document, Index
 from rlm_core.search.literals import literals
 from rlm_core.search.segment import Array
 from rlm_core.search.words import text_terms
 from rlm_core.storage.port import BlobStore
-from rlm_core.text import Json, path_checksum, shorten
+from rlm_core.text import Json, path_checksum
 
 TEXT, TAGS = "text", "tags"
-# Tags. The last is followed by the checksum of a path that an active note is about.
-DOCUMENT, SCOPED_RULE, NOTED = "is:document", "is:scoped", "noted:"
+# A label: the globs of a note or rule, one to a line.
+GLOBS = "globs"
+# The tags of a document, and of an active note or rule that has globs.
+DOCUMENT, SCOPED_RULE = "is:document", "is:scoped"
+# The start of a tag that ends in the checksum of a path that an active note is about.
+NOTED = "noted:"
 # The tag of a note that a newer one may replace.
 PAIRED = "paired"
 # A little more than the default model reads.
 EMBEDDED_CHARS = 1500
-# A column holds a value's place here. Dead rows read as 0, so that means nothing.
+# Columns hold numbers, so a value is stored as its position here. 0 is left to deleted rows.
 _TYPES = (None, *get_args(MemoryType))
 _STATUSES = (None, *get_args(Status))
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
@@ -31,7 +35,7 @@ _MONTHS = "January February March April May June July August September October N
 
 class MemoryIndexer:
     collection = MEMORIES
-    version = 7
+    version = 8
 
     def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         memories = map(Memory.model_validate, records.values())
@@ -59,28 +63,27 @@ def _document(memory: Memory) -> Document:
         "created": clock.seconds_of(memory.created_at),
         "updated": clock.seconds_of(memory.updated_at),
     }
-    return Document(
-        memory.id, {TEXT: searchable_terms(memory), TAGS: dict.fromkeys(_tags(memory), 1)}, numbers
-    )
+    fields = {TEXT: searchable_terms(memory), TAGS: dict.fromkeys(_tags(memory), 1)}
+    return Document(memory.id, fields, numbers, {GLOBS: "\n".join(memory.globs)} if memory.globs else {})
 
 
 def searchable_terms(memory: Memory) -> dict[str, int]:
-    # A request starts with its title, unless that was corrected. A short memory often repeats itself.
-    request = memory.request or ""
-    title = "" if shorten(request, limits.TITLE_CHARS).startswith(memory.title.rstrip("…")) else memory.title
-    texts = dict.fromkeys(filter(None, [title, request, memory.summary, memory.content]))
     day = datetime.fromisoformat(memory.created_at)
     date = f"{day.day} {_MONTHS[day.month - 1]} {day.year} {day:%m}"
-    return text_terms("\n".join([*texts, *memory.keywords, *memory.paths, date]))
+    return text_terms("\n".join([*_texts(memory), *memory.keywords, *memory.paths, date]))
 
 
 def embedded_text(memory: Memory) -> str:
-    """What a memory's vector is made from. A short memory often repeats its title."""
-    paths = " ".join(memory.paths[:3])
-    said = memory.request or memory.summary
-    title = "" if said.startswith(memory.title.rstrip("…")) else memory.title
-    parts = dict.fromkeys(filter(None, [title, memory.request, memory.summary, paths, memory.content]))
+    """What a memory's vector is made from. Its paths go before its content, whose end may be cut off."""
+    parts = _texts(memory, " ".join(memory.paths[:3]))
     return "\n".join(part[:EMBEDDED_CHARS] for part in parts)[:EMBEDDED_CHARS]
+
+
+def _texts(memory: Memory, before_content: str = "") -> list[str]:
+    """What a memory says, with nothing said twice."""
+    title = "" if memory.title_starts(memory.request or memory.summary) else memory.title
+    texts = [title, memory.request, memory.summary, before_content, memory.content]
+    return list(dict.fromkeys(text for text in texts if text))
 
 
 def text_checksum(memory: Memory) -> int:
@@ -93,7 +96,7 @@ def _tags(memory: Memory) -> Iterator[str]:
         yield f"file:{path}"
         for slash in (place for place, letter in enumerate(path) if letter == "/"):
             yield from (f"in:{path[:slash]}", f"ends:{path[slash + 1 :]}")
-    said = filter(None, [memory.title, memory.request, memory.summary, memory.content, *memory.keywords])
+    said = [*_texts(memory), *memory.keywords]
     yield from (f"literal:{literal}" for literal in literals("\n".join(said)))
     if memory.kind != "work":
         yield from (f"about:{path}" for path in memory.paths)

@@ -136,10 +136,15 @@ class Memory(BaseModel, frozen=True, extra="allow"):
             return self.document.globs
         return [path for path in self.paths if self.kind == "note" and is_glob(path)]
 
+    def title_starts(self, text: str) -> bool:
+        """Whether the title only repeats the start of a text, as one that was cut from it does."""
+        title = " ".join(self.title.split()).rstrip("….").casefold()
+        return " ".join(text[: 4 * len(self.title)].split()).casefold().startswith(title)
+
     @property
     def gist(self) -> str:
         """Its title and summary as one text, without saying the title twice."""
-        if self.level == "project" or self.summary.casefold().startswith(self.title.rstrip("….").casefold()):
+        if self.level == "project" or self.title_starts(self.summary):
             return self.summary
         return f"{shorten(self.title, 120).rstrip('.:')}: {self.summary}"
 

@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 from rlm_core import clock
 
-_NUMBERS = {"a": 1, "few": 4, "couple of": 3} | {
+_NUMBERS = {"a few": 4, "few": 4, "a couple of": 2, "couple of": 2, "an": 1, "a": 1} | {
     word: number for number, word in enumerate(["one", "two", "three", "four", "five", "six", "seven"], 1)
 }
-_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 31, "year": 366}
+_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 31, "year": 365}
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_NUMBER, _UNIT = rf"\d{{1,3}}|{'|'.join(_NUMBERS)}", "|".join(_DAYS)
+_NUMBER, _UNIT = rf"\d{{1,3}}|{'|'.join(map(re.escape, _NUMBERS))}", "|".join(_DAYS)
 _PHRASE = re.compile(
     rf"""(?<![\w./-])(?P<since>since\ )?(?:
         (?P<day>today|yesterday|this\ morning|last\ night)
         | (?P<recently>recently|lately)
         | (?:last|on)\ (?P<weekday>{"|".join(_WEEKDAYS)})
-        | (?:the\ last|past|last(?=\ (?:{_NUMBER})\ ))\ (?:(?P<span>{_NUMBER})\ )?(?P<span_unit>{_UNIT})s?
+        | (?:the\ last|the\ past|past|last(?=\ (?:{_NUMBER})\ ))
+            \ (?:(?P<span>{_NUMBER})\ )?(?P<span_unit>{_UNIT})s?
         | (?P<which>this|last)\ (?P<calendar>week|month|year)
         | (?P<ago>{_NUMBER})\ (?P<ago_unit>{_UNIT})s?\ ago
     )(?![\w'’(-]|\ of\b)""",
@@ -34,11 +35,14 @@ class Period(NamedTuple):
     end: float
 
 
-def named_in(text: str) -> tuple[Period, str] | None:
-    """The first period that a text names, in this machine's time zone, and the rest of the text."""
+def named_in(text: str, *, exact: bool = False) -> tuple[Period, str] | None:
+    """The first period that a text names, in this machine's time zone, and the rest of the text.
+
+    Unless `exact`, "2 weeks ago" is the week around that day, as someone who searches remembers it.
+    """
     if not (found := _PHRASE.search(text)):
         return None
-    start, end = _bounds({name: (part or "").casefold() for name, part in found.groupdict().items()})
+    start, end = _bounds({name: (part or "").casefold() for name, part in found.groupdict().items()}, exact)
     period = Period(start.timestamp(), end.timestamp() if end and not found["since"] else float("inf"))
     return period, f"{text[: found.start()]} {text[found.end() :]}".strip()
 
@@ -46,7 +50,7 @@ def named_in(text: str) -> tuple[Period, str] | None:
 def parse(text: str) -> Period:
     """An ISO 8601 year, month, day or time, in UTC unless it says otherwise, or such words as above."""
     text = text.strip()
-    if (named := named_in(text) or named_in(f"the last {text}")) and not named[1]:
+    if (named := named_in(text, exact=True) or named_in(f"the last {text}")) and not named[1]:
         return named[0]
     if found := re.fullmatch(r"(\d{4})(?:-(\d\d))?", text):
         start = datetime(int(found[1]), int(found[2] or 1), 1, tzinfo=UTC)
@@ -57,7 +61,7 @@ def parse(text: str) -> Period:
     return Period(seconds, seconds + (86_400 if len(text) <= len("2026-03-01") else 0.001))
 
 
-def _bounds(said: dict[str, str]) -> tuple[datetime, datetime | None]:
+def _bounds(said: dict[str, str], exact: bool) -> tuple[datetime, datetime | None]:
     now = datetime.fromtimestamp(clock.now())
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if said["day"]:
@@ -73,7 +77,10 @@ def _bounds(said: dict[str, str]) -> tuple[datetime, datetime | None]:
     if said["ago"]:
         unit = _DAYS[said["ago_unit"]]
         middle = _before(today + _DAY / 2 if unit >= 1 else now, _number(said["ago"]) * unit)
-        return middle - _DAY * unit / 2, middle + _DAY * unit / 2
+        if exact and unit < 1:
+            return middle, middle
+        margin = _DAY * (1 if exact else unit) / 2
+        return middle - margin, middle + margin
     start = _start_of(said["calendar"], today)
     if said["which"] == "this":
         return start, None

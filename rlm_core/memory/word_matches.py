@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rlm_core.memory.filters import on_path
+from rlm_core.memory.filters import on_path, with_glob_for
 from rlm_core.memory.index_fields import TAGS, TEXT
 from rlm_core.memory.query import Query, looks_like_a_path, looks_like_an_id
 from rlm_core.search.index import Index
@@ -78,6 +78,8 @@ def exact_matches(index: Index, query: Query) -> tuple[Array, bool]:
     paths = set()
     for path in query.paths[:_MOST_PATHS]:
         about = on_path(index, path)
+        if len(query.pieces) == 1 and looks_like_a_path(path):
+            about |= with_glob_for(index, path)
         bonus[about] += _ALONE_BONUS if len(query.pieces) == 1 else _PATH_BONUS / len(query.paths) ** 0.5
         if about.any() or looks_like_a_path(path):
             paths.add(path)

@@ -12,6 +12,7 @@ import pytest
 
 from infra.local.servers import Reply, serving
 from rlm_core.embedding import loader, model_files
+from rlm_core.embedding.bundle import bundle
 from rlm_core.embedding.loader import Embeddings
 from rlm_core.settings import Settings
 from tests.support.embeddings import embedding_server, model_folder
@@ -98,6 +99,8 @@ def test_offline_is_named_and_the_model_is_looked_for_again_later(shop_with, emp
     wait_for_download()
     found, message = shop.search("cents")
     assert (found, "could not be downloaded" in message) == ([note], True)
+    assert "could not be downloaded" in shop_with(None).search("cents")[1]
+    wait_for_download()
     monkeypatch.setattr(model_files, "in_cache", lambda name: model_files.in_folder(str(model_folder())))
     monkeypatch.setattr(loader, "time", SimpleNamespace(monotonic=lambda: 10**12))
     assert shop.search(QUESTION) == ([note], "")
@@ -147,6 +150,20 @@ def test_a_provider_that_refuses_fails_no_write(shop_with):
         note = shop.remember(NOTE)
         found, message = shop.search("cents")
     assert (found, "key" in message, NOTE in message) == ([note], True, False)
+
+
+def test_the_address_of_one_provider_is_not_used_for_another():
+    with embedding_server() as url:
+        os.environ["OPENAI_BASE_URL"] = url
+        settings = Settings(embeddings="litellm:openai/scripted", model="anthropic/any", api_base=NOWHERE)
+        assert Embeddings(settings).embed([NOTE])
+
+
+def test_bundling_leaves_other_files_alone(tmp_path):
+    bundle(folder := tmp_path / "bundled")
+    (folder / "mine.txt").write_text("kept")
+    bundle(folder)
+    assert {file.name for file in folder.iterdir()} == {"mine.txt", "model_quantized.onnx", "tokenizer.json"}
 
 
 @pytest.mark.slow

@@ -72,6 +72,13 @@ def test_an_id_or_a_path_finds_just_that(shop):
     assert "archived" in shop("search_memory_light", query=db)["message"]
 
 
+def test_a_file_has_the_notes_whose_globs_it_matches(shop):
+    rule = shop.remember("Modules have docstrings", files=["src/*.py"])
+    shop.remember("Pages have titles", files=["docs/*.md"])
+    assert shop.search("", file="src/a.py") == shop.search("src/a.py") == [rule]
+    assert shop.search("", file="src/a.txt") == []
+
+
 def test_words_for_times_find_those_days(on, request):
     on("2099-03-02 12:00")
     shop = request.getfixturevalue("shop")
@@ -87,6 +94,10 @@ def test_words_for_times_find_those_days(on, request):
     assert shop.search("what changed in the past 3 days") == [today, yesterday]
     assert shop.search("cache entries last week")[0] == last_week
     assert shop.search("", since="2099-03-18", until="yesterday") == [yesterday, last_week]
+    assert shop.search("", since="a week ago") == shop.search("", since="the past week") == [today, yesterday]
+    assert (
+        shop.search("", since="a few days ago") == shop.search("", since="36 hours ago") == [today, yesterday]
+    )
     assert shop.search("cache", until="2099-03-02") == [old]
     assert "2026-03-01" in shop.agent.error("search_memory_light", project_name="shop", since="whenever")
 
