@@ -30,18 +30,18 @@ class Dialect(NamedTuple):
     timeout: int = 5
 
 
-_SAVING_TOOLS = ".*(remember_|rlm_smart_memory|rlm_create_memory|update_memory|upsert_).*"
+_OUR_TOOLS = ".*(rlm_query|remember_|rlm_smart_memory|rlm_create_memory|update_memory|upsert_).*"
 _COMMON: dict[str, Moment] = {"SessionStart": "start", "PostToolUse": "tool", "Stop": "stop"}
 
 DIALECTS = {
     # These two start a session again after compaction.
     "claude-code": Dialect(
         _COMMON | {"UserPromptSubmit": "prompt"},
-        f"^(Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell|{_SAVING_TOOLS})$",
+        f"^(Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell|{_OUR_TOOLS})$",
         # It would show a block to the user as an error.
         block_stop=lambda reason: _context("Stop", reason),
     ),
-    "codex": Dialect(_COMMON | {"UserPromptSubmit": "prompt"}, f"^(Bash|apply_patch|{_SAVING_TOOLS})$"),
+    "codex": Dialect(_COMMON | {"UserPromptSubmit": "prompt"}, f"^(Bash|apply_patch|{_OUR_TOOLS})$"),
     "cursor": Dialect(
         {
             "sessionStart": "start",
@@ -62,7 +62,7 @@ DIALECTS = {
             "PreCompress": "compact",
             "AfterAgent": "stop",
         },
-        f"^(read_file|read_many_files|write_file|replace|run_shell_command|{_SAVING_TOOLS})$",
+        f"^(read_file|read_many_files|write_file|replace|run_shell_command|{_OUR_TOOLS})$",
         block_stop=lambda reason: {"decision": "deny", "reason": reason},
         timeout=5000,
     ),

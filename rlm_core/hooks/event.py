@@ -18,6 +18,7 @@ _SAVES = re.compile(
     r"remember_(?:decision|fact)|rlm_(?:smart|create)_memory|update_memory|upsert_\w+_summary"
 )
 _SAVES_IN_A_SHELL = re.compile(r"\brlm(?:\.exe)?['\"]? +remember\b")
+_MEMORY_ID = re.compile(r"mem_[0-9a-f]{16}")
 _MOST_FILES = 50
 
 
@@ -50,6 +51,15 @@ class Event(NamedTuple):
     @property
     def saves(self) -> bool:
         return bool(_SAVES.search(self._tool) or _SAVES_IN_A_SHELL.search(self._command))
+
+    @property
+    def notes_given(self) -> list[str]:
+        """The ids of the notes in a reply of rlm_query, which the agent has just read."""
+        reply = self.fields.get("tool_response") or self.fields.get("tool_output")
+        return _MEMORY_ID.findall(str(reply)) if self._tool.endswith("rlm_query") else []
+
+    def shown_key(self, note_id: str) -> str:
+        return f"{self.agent} {note_id}"
 
     @property
     def edited(self) -> list[Path]:

@@ -183,4 +183,4 @@ class Handler:
         return notes
 
     def _shown_key(self, note: Json) -> str:
-        return f"{self._event.agent} {note['id']}"
+        return self._event.shown_key(note["id"])

@@ -11,7 +11,7 @@ _PATHS_NAMED = 8
 
 
 def brief(text: str) -> str:
-    return f"From rlm-memory: notes {_FRAME}\n\n{_without_tags(text)}"
+    return f"From rlm-memory. Its notes may be out of date.\n\n{_without_tags(text)}"
 
 
 def on_files(paths: Sequence[str], notes: Sequence[Json], more: int) -> str:

@@ -84,6 +84,8 @@ def _note(event: Event, conversation: Conversation) -> None:
         conversation.mark("saved")
     for file in event.edited if event.moment == "tool" else []:
         conversation.mark("edited", str(file))
+    for note_id in event.notes_given:
+        conversation.mark("shown", event.shown_key(note_id))
 
 
 def _needs_the_store(event: Event, conversation: Conversation, invocation: Invocation) -> bool:

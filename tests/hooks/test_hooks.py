@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -130,6 +131,24 @@ def test_a_prompt_gets_at_most_three_strong_matches_and_is_not_kept(cli, session
     assert GOTCHA in session("prompt", prompt="is tax rounded on the total?")
     assert session.read(INVOICE) == ""
     assert not any(b"zebra" in file.read_bytes() for file in (tmp_path / "home").rglob("*") if file.is_file())
+
+
+def test_a_prompt_that_matches_many_notes_alike_gets_none_of_them(cli, session):
+    for carrier in ("DHL", "UPS", "FedEx", "USPS", "Evri", "DPD", "GLS"):
+        cli("remember", f"The {carrier} shipping label webhook retries five times")
+    assert session("prompt", prompt="shipping label webhook retries") == ""
+    assert session("prompt", prompt="FedEx shipping label webhook").count("\n- ") == 1
+
+
+@pytest.mark.parametrize("client", DIALECTS)
+def test_a_note_that_rlm_query_gave_is_not_repeated(cli, session, new_session, client):
+    session, tool = new_session(client), "mcp__rlm-memory__rlm_query"
+    reply = cli("find", "--json", "tax on an invoice").stdout
+    field = "tool_output" if client == "cursor" else "tool_response"
+    assert re.match(DIALECTS[client].matcher or "", tool)
+    assert session.use(tool, {}, **{field: [{"type": "text", "text": reply}]}) == ""
+    assert session.read(INVOICE) == ""
+    assert GOTCHA in session.read(INVOICE, agent_id="explorer")
 
 
 def test_a_note_saved_meanwhile_is_shown_and_a_subagent_gets_its_own(cli, session):

@@ -17,6 +17,9 @@ from rlm_core.projects.view import ProjectView
 from rlm_core.text import Json, shorten
 
 _CANDIDATES = 10
+# A prompt in the project's stock words is near to many notes, and about none of them. So a note has to lead
+# the mean of the matches in these places, by this much.
+_CROWD, _LEAD = slice(2, 7), 0.15
 
 
 class ForClient(Located):
@@ -81,7 +84,9 @@ def get_prompt_notes(app: App, caller: Caller, args: PromptNotes) -> Json:
     """The notes that match strongly enough to be shown unasked."""
     views = _views(app, caller, args)
     matches = search.find_in(views, args.prompt, _CANDIDATES, search.ACTIVE_NOTES)
-    strong = (match.memory for _, match in matches if match.relevance >= STRONG)
+    crowd = sorted((match.relevance for _, match in matches), reverse=True)[_CROWD]
+    bar = max(STRONG, _LEAD + sum(crowd) / (_CROWD.stop - _CROWD.start))
+    strong = (match.memory for _, match in matches if match.relevance >= bar)
     notes = [note for note in strong if _is_news_to(args.client, note)]
     return {"notes": _shown(views, notes[: limits.PROMPT_NOTES], caller)}
 
