@@ -11,12 +11,19 @@ from contextvars import ContextVar
 # Carries it from `rlm` or the web UI to an endpoint.
 CLIENT_HEADER = "rlm-client"
 
+COMMAND_LINE = "rlm"
+
 _NAME_CHARS = 60
 _name: ContextVar[str | None] = ContextVar("client_name", default=None)
 
 
 def client_name() -> str | None:
     return _name.get()
+
+
+def advice_for_caller(for_an_agent: str, for_a_shell: str) -> str:
+    """A person at the command line has no tools to call."""
+    return for_a_shell if client_name() == COMMAND_LINE else for_an_agent
 
 
 @contextmanager

@@ -12,6 +12,7 @@ TO_SETTLE = (
     "Where a note has maybe_replaced_by, check which is true, then link_memories from the newer to the "
     "older: relation supersedes, or related_to to keep both."
 )
+TO_SETTLE_AT_A_SHELL = "Archive a replaced note with `rlm forget`, or keep both in the web UI's Review."
 
 
 def similar(memory: Memory, *, with_summary: bool = True) -> Similar:

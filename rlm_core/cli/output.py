@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -49,6 +49,21 @@ def harmless(text: object) -> str:
 def error_text(error: RlmError) -> str:
     problem = error.problem.replace(error.argument, _OPTION_NAMES.get(error.argument, error.argument), 1)
     return harmless(f"{problem} {error.cli_advice or error.advice}".strip())
+
+
+def memory_marks(hit: dict[str, Any]) -> str:
+    """What to know before trusting a hit, each in brackets."""
+    written = hit.get("updated_at") or hit["date"]
+    marks = [
+        *(["personal"] if "visibility" in hit else []),
+        *([f"on the branch {hit['branch']}"] if "branch" in hit else []),
+        *(
+            f"from {written:.10}; maybe replaced on {newer['date']} by {newer['id']}: {newer['title']}"
+            for newer in hit.get("maybe_replaced_by", [])
+        ),
+        *([f"stale: {hit['stale']}"] if "stale" in hit else []),
+    ]
+    return "".join(f" [{mark}]" for mark in marks)
 
 
 def print_text(text: str) -> None:

@@ -81,9 +81,9 @@ def main(ctx: click.Context, env_file: Path | None) -> None:
             )
         serve_stdio(load_settings(), client_pid)
     else:
-        from rlm_core.access.client_name import called_by
+        from rlm_core.access.client_name import COMMAND_LINE, called_by
 
-        ctx.with_resource(called_by("rlm"))
+        ctx.with_resource(called_by(COMMAND_LINE))
 
 
 def _add_commands() -> None:

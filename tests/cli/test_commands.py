@@ -209,3 +209,20 @@ def test_a_merge_into_no_project_is_refused_before_anyone_is_asked(cli):
 def test_texts_deleted_before_a_bad_handle_are_reported(cli):
     handle = cli("store", "some words").stdout.strip()
     assert f"Deleted {handle}" in cli("contexts", "--delete", handle, "--delete", "ctx_0", exit_code=1).stderr
+
+
+def test_advice_names_commands_rather_than_an_agents_tools(cli, tmp_path, monkeypatch):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop" / "cache.py").write_text("SECONDS = 60\n")
+    monkeypatch.chdir(tmp_path / "shop")
+    cli("index")
+    assert "`rlm remember`" in cli("search", "cache").stderr
+    older = cli("remember", "The price cache expires after an hour", "--file", "cache.py").stdout.strip()
+    newer = cli("remember", "The price cache expires after a minute", "--file", "cache.py").stdout.strip()
+
+    advice = cli("search", "price cache").stderr
+    assert "`rlm forget`" in advice
+    assert "link_memories" not in advice
+    assert f"by {newer}: " in cli("find", "price cache").stderr
+    cli("forget", older)
+    assert "`rlm show`" in cli("search", older).stderr

@@ -7,6 +7,7 @@ from typing import Literal, cast
 from pydantic import Field
 
 from rlm_core.access.caller import Caller
+from rlm_core.access.client_name import advice_for_caller
 from rlm_core.access.log_ids import GLOBAL_ID, project_id_of
 from rlm_core.api import formats, pair_formats
 from rlm_core.api.arguments import (
@@ -67,9 +68,11 @@ def search_memory_light(app: App, caller: Caller, args: Search) -> results.Hits:
     if not view:
         remark = nothing_stored(app, caller, args.locator)
     elif not memories and looks_like_an_id(query) and (named := records.load_many(view, [query])):
-        remark = f"That memory is {named[0].status}. get_memory_detail reads it."
+        reader = advice_for_caller("get_memory_detail", "`rlm show`")
+        remark = f"That memory is {named[0].status}. {reader} reads it."
     elif not (memories or view.head.totals.get(MEMORIES)):
-        remark = f"This project has no notes yet. {FIRST_STEPS}"
+        steps = advice_for_caller(FIRST_STEPS, "Save one with `rlm remember`.")
+        remark = f"This project has no notes yet. {steps}"
     else:
         remark = _caveat(app, view) if query else ""
     return _hits(views, memories, caller, remark)
@@ -96,7 +99,8 @@ def _hits(
     for hit, name in zip(hits, projects, strict=False):
         hit["project"] = shorten(name, 40)
     result: results.Hits = {"count": len(hits), "results": formats.compact(hits)}
-    message = f"{remark} {pair_formats.TO_SETTLE if newer else ''}".strip()
+    to_settle = advice_for_caller(pair_formats.TO_SETTLE, pair_formats.TO_SETTLE_AT_A_SHELL)
+    message = f"{remark} {to_settle if newer else ''}".strip()
     return {**result, "message": message} if message else result
 
 

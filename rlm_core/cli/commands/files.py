@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from rlm_core.cli.common import connect, json_option, load_settings, project_option, read_text
-from rlm_core.cli.output import note, print_json, print_table, progress_bar
+from rlm_core.cli.output import memory_marks, note, print_json, print_table, progress_bar
 
 
 @click.command()
@@ -115,8 +115,7 @@ def find(text: tuple[str, ...], project: str | None, as_json: bool, **options: A
     )
     print_table(("File", "Lines", "Symbols", "Why"), rows, found["ai_analysis"])
     for memory in found["relevant_memories"]:
-        stale = f" [stale: {memory['stale']}]" if "stale" in memory else ""
-        note(f"See {memory['id']}: {memory['summary']}{stale}")
+        note(f"See {memory['id']}: {memory['summary']}{memory_marks(memory)}")
 
 
 COMMANDS = [index, find]

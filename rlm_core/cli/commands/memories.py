@@ -3,7 +3,7 @@ from typing import Any, BinaryIO
 import click
 
 from rlm_core.cli.common import connect, json_option, project_option, read_text
-from rlm_core.cli.output import error_text, note, print_json, print_table, print_text
+from rlm_core.cli.output import error_text, memory_marks, note, print_json, print_table, print_text
 
 # Spelt out, because importing the model would slow --help. A test holds the two together.
 MEMORY_TYPES = ("decision", "fact", "gotcha", "command", "link", "convention")
@@ -71,13 +71,7 @@ def _hit_text(hit: dict[str, Any]) -> str:
         if hit["summary"].startswith(hit["title"].rstrip("…"))
         else "{title}: {summary}".format(**hit)
     )
-    text = f"{text} [personal]" if "visibility" in hit else text
-    text = f"{text} [on the branch {hit['branch']}]" if "branch" in hit else text
-    for newer in hit.get("maybe_replaced_by", []):
-        text += " [from {updated_at:.10}; ".format(
-            **hit
-        ) + "maybe replaced on {date} by {id}: {title}]".format(**newer)
-    return f"{text} [stale: {hit['stale']}]" if "stale" in hit else text
+    return text + memory_marks(hit)
 
 
 @click.command()
