@@ -239,6 +239,17 @@ def test_recording_a_change_does_not_ask_about_a_note_that_was_written_for_it(sh
     assert "check_notes" not in shop.work("Make check_code take eight digits", LOGIN)
 
 
+@pytest.mark.parametrize("digits", ["6", "8"])
+def test_recording_a_move_asks_only_if_the_code_changed_too(shop, tree, note, digits):
+    tree.move(LOGIN, moved := "src/accounts/login.py")
+    tree.edit(moved, "locked = True", "locked = 1")
+    tree.edit(moved, "== 6", f"== {digits}")
+
+    reply = shop.work("Move the login", LOGIN, moved)
+
+    assert [each["id"] for each in reply.get("check_notes", [])] == ([] if digits == "6" else [note])
+
+
 def test_a_mark_names_the_commit_behind_a_merge(shop, tree, note):
     main = tree.git("branch", "--show-current").strip()
     tree.git("checkout", "-b", "stable")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from rlm_core import limits
 from rlm_core.api.arguments import Arguments, Located
@@ -16,7 +16,7 @@ from rlm_core.scanner.anchors.branch_work import branch_patches, hash_at, head_s
 from rlm_core.scanner.anchors.compare import first_change
 from rlm_core.scanner.anchors.notes import Note, fetch_notes
 from rlm_core.scanner.anchors.places import Topic, find_anchors
-from rlm_core.scanner.anchors.versions import Files
+from rlm_core.scanner.anchors.versions import Files, Version
 from rlm_core.scanner.checkout import LocalCheckout
 from rlm_core.scanner.disk import Call
 from rlm_core.text import Json, shorten
@@ -97,14 +97,26 @@ def _check_work(call: Call, project: Json, files: Files, paths: Sequence[str]) -
     # The call that records the work may be the one that creates the project.
     with suppress(NotFound):
         for note in fetch_notes(call, project, paths, due=False)[: limits.MEMORY_FILES]:
-            verdicts = [_verdict(files, note, ref) for ref in note.files if ref.path in paths]
+            verdicts = [
+                _verdict(note, ref, _as_it_is_now(files, ref, paths))
+                for ref in note.files
+                if ref.path in paths
+            ]
             if any(verdicts) or None not in verdicts:
                 checked[note.id] = shorten(next(filter(None, verdicts), ""), limits.NAME_CHARS)
     return {"checked_notes": checked}
 
 
-def _verdict(files: Files, note: Note, ref: FileRef) -> str | None:
-    if not (now := files.on_disk(ref.path)):
+def _as_it_is_now(files: Files, ref: FileRef, paths: Sequence[str]) -> Version | None:
+    """The work may have moved the file to another of its paths. The scan after the merge follows that."""
+    name = PurePosixPath(ref.path).name
+    others = (version for path in paths if (version := files.on_disk(path)))
+    moved = (each for each in others if each.hash == ref.hash or PurePosixPath(each.path).name == name)
+    return files.on_disk(ref.path) or next(moved, None)
+
+
+def _verdict(note: Note, ref: FileRef, now: Version | None) -> str | None:
+    if not now:
         return f"{ref.path} is gone" if ref.hash else None
     # It was written or confirmed with this change in place.
     if now.hash == ref.hash:
