@@ -35,9 +35,11 @@ async def count_marks(client, team, repo, notes):
         made_false = {id for id, note in notes.items() if note["false_at"] == commit}
         counts.update({"marks in all": len(marked), "notes made false": len(made_false)})
         counts["notes caught at that commit"] += len(marked & made_false)
+        # A mark may name one of the commits that a merge brought in.
+        brought = git(repo, "rev-list", f"{commit}^..{commit}").split() if marked else []
         for id in marked:
-            memory = (await call(client, "get_memory_detail", id=id))["memory"]
-            counts["marks that name their commit"] += commit[:7] in memory["stale"]
+            mark = (await call(client, "get_memory_detail", id=id))["memory"]["stale"]
+            counts["marks that name their commit"] += any(each[:7] in mark for each in brought)
         for id in marked - made_false:
             await call(client, "update_memory", id=id)
         for id in made_false:
