@@ -21,6 +21,12 @@ def _names_a_time(text: str) -> str:
     return text
 
 
+def _no_glob(path: str) -> str:
+    if "*" in path:
+        raise ValueError("file takes one file or folder, not a glob. Pass the folder.")
+    return path
+
+
 When = Annotated[Name, AfterValidator(_names_a_time)]
 
 
@@ -28,7 +34,7 @@ class Filtered(Located):
     memory_type: MemoryType | None = None
     kind: Literal["note", "document", "work"] | None = None
     author: Name | None = None
-    file: Place | None = Field(None, description="Or folder")
+    file: Annotated[Place, AfterValidator(_no_glob)] | None = Field(None, description="Or folder")
     since: When | None = Field(None, description="2026-03-01, or last week")
     until: When | None = None
     stale: bool | None = None

@@ -1,6 +1,8 @@
 """A sentence-transformers model in ONNX, run in this process."""
 
+import atexit
 import os
+import threading
 import zlib
 from collections.abc import Sequence
 
@@ -13,10 +15,24 @@ from rlm_core.errors import NotConfigured, Unavailable
 _MAX_TOKENS = 256
 # English models have 30,000 to 50,000 tokens, and multilingual ones 100,000 or more.
 _MULTILINGUAL_TOKENS = 80_000
+_AT_ONCE = 4
+# Held by each thread that is inside onnxruntime.
+_running = threading.Semaphore(_AT_ONCE)
+
+
+@atexit.register
+def _wait_for_threads() -> None:
+    """The process would abort if Python ended a daemon thread in there."""
+    for _ in range(_AT_ONCE):
+        _running.acquire(timeout=5)
 
 
 class OnnxEmbedder:
     def __init__(self, files: ModelFiles) -> None:
+        with _running:
+            self._load(files)
+
+    def _load(self, files: ModelFiles) -> None:
         # Its official builds report their use to Microsoft, unless this is set before the import.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         try:
@@ -42,14 +58,18 @@ class OnnxEmbedder:
             self.multilingual = self._tokenizer.get_vocab_size(False) > _MULTILINGUAL_TOKENS
             self._tokenizer.no_padding()
             self._tokenizer.enable_truncation(_MAX_TOKENS)
-            self.embed(["."])
+            self._mean_of_tokens(".")
         # Both libraries raise a bare Exception.
         except Exception:
             raise damaged(files) from None
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         # One at a time: a quantised model scales a whole batch together, so a text's vector would vary.
-        return unit_rows(np.stack([self._mean_of_tokens(text) for text in texts]))
+        means = []
+        for text in texts:
+            with _running:
+                means.append(self._mean_of_tokens(text))
+        return unit_rows(np.stack(means))
 
     def _mean_of_tokens(self, text: str) -> Vectors:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)

@@ -61,7 +61,9 @@ class Filters:
             if value:
                 passed &= has_tag(index, f"{name}:{value}")[rows]
         if self.file:
-            passed &= (on_path(index, self.file) | with_glob_for(index, self.file))[rows]
+            # A note names a symbol as `path#Symbol`, but some files have that mark in their names.
+            path = self.file if on_path(index, self.file).any() else self.file.partition("#")[0]
+            passed &= (on_path(index, path) | with_glob_for(index, path))[rows]
         if self.period:
             passed &= written_in(index, self.period)[rows]
         return passed

@@ -12,7 +12,7 @@ from rlm_core.memory.model import MEMORIES, Kind, Memory, MemoryType, Status
 from rlm_core.search.index import Document, Index
 from rlm_core.search.literals import literals
 from rlm_core.search.segment import Array
-from rlm_core.search.words import text_terms
+from rlm_core.search.words import is_latin, text_terms
 from rlm_core.storage.port import BlobStore
 from rlm_core.text import Json, path_checksum
 
@@ -35,7 +35,7 @@ _MONTHS = "January February March April May June July August September October N
 
 class MemoryIndexer:
     collection = MEMORIES
-    version = 8
+    version = 9
 
     def documents(self, blobs: BlobStore, project_id: str, records: Mapping[str, Json]) -> Iterator[Document]:
         memories = map(Memory.model_validate, records.values())
@@ -56,6 +56,7 @@ def _document(memory: Memory) -> Document:
         "branch": bool(memory.branch),
         # A vector of another text is out of date.
         "text": text_checksum(memory),
+        "other_script": not is_latin(f"{memory.title} {memory.summary}"[:EMBEDDED_CHARS]),
         "done": memory.task_status == "done",
         "author": author_number(memory.author),
         # Orders memories of the same instant alike in every process.

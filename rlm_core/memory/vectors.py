@@ -143,6 +143,8 @@ class Alignment:
         # -1 where there is no vector of the memory's present text.
         self.vector_rows = np.zeros(0, np.int64)
         self._missing = np.zeros(0, np.int64)
+        # Above 0 for a memory in a script that the model can't read. None if it reads all.
+        self.unreadable: Array | None = None
 
     def is_for(self, index: Index, stored: Index, model: str) -> bool:
         ids, stored_ids = self._made_for
@@ -178,8 +180,10 @@ class Alignment:
         return self.table.vector(self.vector_rows[row]) if self.vector_rows[row] >= 0 else None
 
     def cosines(self, query: Array, rows: Array) -> Array:
-        """NaN for a memory that has no vector."""
+        """NaN for a memory that has no vector, or one that says nothing of its meaning."""
         vector_rows = self.vector_rows[rows]
+        if self.unreadable is not None:
+            vector_rows[self.unreadable[rows] > 0] = -1
         return np.where(vector_rows < 0, np.nan, self.table.cosines(query, vector_rows))
 
     def closest(self, query: Array, groups: Sequence[Array], count: int) -> list[Array]:
@@ -187,6 +191,8 @@ class Alignment:
         lists, distances = [], None
         for among in groups:
             chosen = among & (self.vector_rows >= 0)
+            if self.unreadable is not None:
+                chosen &= self.unreadable == 0
             if np.count_nonzero(chosen) > 2 * count:
                 if distances is None:
                     distances = self.table.sign_distances(query).take(self.vector_rows, mode="wrap")
@@ -203,9 +209,11 @@ _alignments: WeakKeyDictionary[Index, Alignment] = WeakKeyDictionary()
 @contextmanager
 def indexes(view: ProjectView, model: str) -> Iterator[tuple[Index, Alignment]]:
     """Borrow the memories' index, with the vectors that this model made."""
+    embedder = view.embeddings.embedder()
     with view.index(INDEXER) as index, view.index(VECTOR_INDEXER) as stored:
         alignment = _alignments.get(index)
         if alignment is None or not alignment.is_for(index, stored, model):
             alignment = _alignments[index] = Alignment(index, stored, model)
         alignment.extend(index, stored)
+        alignment.unreadable = None if embedder and embedder.multilingual else index.column("other_script")
         yield index, alignment

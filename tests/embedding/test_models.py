@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -164,6 +166,21 @@ def test_bundling_leaves_other_files_alone(tmp_path):
     (folder / "mine.txt").write_text("kept")
     bundle(folder)
     assert {file.name for file in folder.iterdir()} == {"mine.txt", "model_quantized.onnx", "tokenizer.json"}
+
+
+def test_a_process_ends_cleanly_while_a_thread_is_embedding():
+    script = f"""
+import threading
+from rlm_core.embedding import model_files, onnx
+embedder, started = onnx.OnnxEmbedder(model_files.in_folder({str(model_folder())!r})), threading.Event()
+def work():
+    while True:
+        embedder.embed(["a few words"])
+        started.set()
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ def test_slips_spellings_and_endings_are_forgiven(shop):
 def test_a_word_in_another_script_finds_only_its_notes(shop):
     book, _ = shop.remember("यह किताब पुरानी है"), shop.remember("कितना पानी चाहिए")
     assert shop.search("किताब") == [book]
-    assert shop.search("बिल्ली") == []
+    assert shop.search("बिल्ली") == shop.search("kuberntes") == shop.search("redis") == []
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,9 @@ def test_a_file_has_the_notes_whose_globs_it_matches(shop):
     rule = shop.remember("Modules have docstrings", files=["src/*.py"])
     shop.remember("Pages have titles", files=["docs/*.md"])
     assert shop.search("", file="src/a.py") == shop.search("src/a.py") == [rule]
+    assert shop.search("", file="src/a.py#Cart") == [rule]
     assert shop.search("", file="src/a.txt") == []
+    assert "Pass the folder" in shop.agent.error("search_memory_light", project_name="shop", file="src/*")
 
 
 def test_words_for_times_find_those_days(on, request):
