@@ -22,6 +22,8 @@ STRONG = 0.45
 # Below `_CLOSE`, a match is as likely chance as not, so it is shown only among the first few. Records of work
 # are short and many, and come that close by chance more often.
 _FLOOR, _CLOSE = 0.14, 0.3
+# The best chance match among a few memories is lower, so a new project's floor starts here and rises.
+_FLOOR_OF_ONE, _FLOOR_PER_DOUBLING = 0.09, 0.01
 _WORK_MARGIN = 0.15
 FIRST_FEW = 3
 # One with this share of the query's words is close, whatever the model makes of it.
@@ -79,7 +81,8 @@ def rank(index: Index, query: Query, meaning: Meaning | None, filters: Filters, 
     level = relevance - _WORK_MARGIN * index.column("work")[rows]
     close = (level >= _CLOSE) | (words >= _MOST_WORDS) | (exact > 0)
     close |= (words > 0) & (by_words | filters.any_word)
-    kept = close | (level >= _FLOOR)
+    floor = min(_FLOOR_OF_ONE + _FLOOR_PER_DOUBLING * np.log2(len(index.row_of) or 1), _FLOOR)
+    kept = close | (level >= floor)
     # Meaning is best at picking the one answer, and words at finding the others that bear on it.
     broad = np.where(by_words, relevance, exact + cosines + _LATER_WORDS_WEIGHT * words)
     rows, relevance, close, broad = rows[kept], relevance[kept], close[kept], broad[kept]

@@ -66,3 +66,11 @@ def test_a_purge_erases_the_vector(shop, app, notes):
     shop.agent("forget_memory", id=notes["money"], purge=True)
     assert len([id for id, _ in view.range(VECTORS)]) == 3
     assert shop.search("how do we represent currency?") == []
+
+
+def test_a_project_with_two_notes_gives_its_loose_match(shop):
+    summary = "Keep the dependencies list in pyproject.toml empty."
+    note = shop.remember(NOTES["dependencies"][0], summary, files=["pyproject.toml"])
+    shop.remember(*NOTES["etag"])
+    assert shop.search("can I install some third-party library")[0] == note
+    assert shop.search("how do I bake bread") == []
