@@ -116,8 +116,8 @@ def relevant_memories(
 
 def _memory(memory: Memory, paths: Sequence[str], chars: int) -> Json:
     text = memory.summary if memory.kind == "work" else memory.gist
-    if memory.content and not memory.document and len(text) + len(memory.content) < chars:
-        text += f" — {memory.content}"
+    if memory.details and len(text) + len(memory.details) < chars:
+        text += f" — {memory.details}"
     hit = formats.hit(memory)
     return {
         "id": memory.id,

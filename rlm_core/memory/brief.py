@@ -172,8 +172,8 @@ def _bullet(entry: _Entry, chars: int) -> str:
 def _line(memory: Memory, chars: int) -> str:
     text = memory.gist
     # A command is often in the details. Of other notes, details come only if there is room to spare.
-    if memory.content and not memory.document and (chars > _LINE_CHARS or memory.memory_type == "command"):
-        text += f" — {memory.content}"
+    if memory.details and (chars > _LINE_CHARS or memory.memory_type == "command"):
+        text += f" — {memory.details}"
     text = shorten(text, chars)
     # A list item can hold a heading too.
     escape = "\\" if text.startswith("#") else ""

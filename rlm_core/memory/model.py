@@ -149,6 +149,12 @@ class Memory(BaseModel, frozen=True, extra="allow"):
         return f"{shorten(self.title, 120).rstrip('.:')}: {self.summary}"
 
     @property
+    def details(self) -> str:
+        """What its content adds to its summary. That of a record of work starts by repeating it."""
+        content = "" if self.document else self.content or ""
+        return content.removeprefix(self.summary).strip() if self.kind == "work" else content
+
+    @property
     def stale_files(self) -> list[FileRef]:
         """A record of past work stays true when its files move on, and a document follows its file."""
         return [] if self.kind in ("work", "document") else [file for file in self.files if file.state]

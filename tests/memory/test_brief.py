@@ -76,3 +76,16 @@ def test_a_personal_note_is_shown_with_the_newer_one_that_may_replace_it(note, b
         newer = note("fact", f"Indent with {width} spaces", "In my editor", visibility="personal")
     [line] = [line for line in brief().splitlines() if newer in line]
     assert "may replace" in line
+
+
+def test_a_record_of_work_says_its_summary_once(agent, note, brief):
+    change = {"path": "cart.py", "change_type": "modified", "change_summary": "Rounds last"}
+    agent(
+        "rlm_smart_memory",
+        **SHOP,
+        user_prompt="Totals",
+        changes_context="Kept cents",
+        files_modified=[change],
+    )
+    assert brief(20_000).count("Kept cents") == 1
+    assert "Rounds last" in brief(20_000)
