@@ -48,7 +48,11 @@ _NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, htt
 _MAY_HAVE_RUN = "The call may have been carried out: look before you repeat it."
 
 
-class _TimedOut(Unavailable):
+class _MayHaveRun(Unavailable):
+    """The call was sent, and nothing says how it ended."""
+
+
+class _TimedOut(_MayHaveRun):
     """The call has had all its time, so it isn't sent again."""
 
 
@@ -86,8 +90,13 @@ class RemoteBackend:
                 return result
             raise self._refusal(reply)
 
-        with self._explained_if_slow():
-            return _retried(attempt, lambda: _is_idempotent(name, arguments), self._seconds)
+        try:
+            with self._explained_if_slow():
+                return _retried(attempt, lambda: _is_idempotent(name, arguments), self._seconds)
+        except _MayHaveRun as error:
+            if _is_idempotent(name, arguments):
+                raise Unavailable(error.problem, "Try again, or check it with `rlm doctor`.") from None
+            raise
 
     def upload(self, ticket: Json, body: BinaryIO, size_bytes: int) -> None:
         presigned = ticket.get("url")
@@ -126,7 +135,7 @@ class RemoteBackend:
         except httpx2.TimeoutException:
             raise _TimedOut(f"{host} did not answer in {self._seconds:g} seconds.", _MAY_HAVE_RUN) from None
         except httpx2.HTTPError as error:
-            raise Unavailable(f"No reply came from {host} ({type(error).__name__}).", _MAY_HAVE_RUN) from None
+            raise _MayHaveRun(f"No reply came from {host} ({type(error).__name__}).", _MAY_HAVE_RUN) from None
         self._has_answered = True
         location = {"location": reply.headers["location"]} if "location" in reply.headers else {}
         return httpx2.Response(reply.status_code, headers=location, content=content)
@@ -176,7 +185,7 @@ class RemoteBackend:
             kind = Unauthenticated if status == 401 else Forbidden
             return kind(f"A gateway in front of {self._base} refused the call ({status}).", "Check RLM_URL.")
         if status >= 500:
-            return Unavailable(f"The endpoint failed or timed out ({status}).", _MAY_HAVE_RUN)
+            return _MayHaveRun(f"The endpoint failed or timed out ({status}).", _MAY_HAVE_RUN)
         return NotConfigured(f"{self._base} is not an rlm-memory endpoint ({status}).", "Check RLM_URL.")
 
 

@@ -152,3 +152,8 @@ def test_text_over_the_request_limit_streams_through_the_server(endpoint, cli, m
     cli("store", "--file", tmp_path / "big.log")
     (stored,) = json.loads(cli("contexts", "--json").stdout)["contexts"]
     assert (stored["chars"], stored["owner"]) == (5_400_000, "team-lead")
+
+
+def test_a_failed_call_that_is_harmless_to_repeat_gives_no_warning_against_it(scripted, connect):
+    with pytest.raises(errors.Unavailable, match="Try again"):
+        connect(scripted(Reply(504))[0]).call("get_brief", {})
