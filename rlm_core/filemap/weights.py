@@ -18,7 +18,7 @@ LEADERS = 8
 ACTIVITY = 0.3
 ACTIVITY_HALF_LIFE_SECONDS = 180 * 86400
 # And by up to this share for one that defines much, which also matters less in a longer request.
-SIZE = 0.25
+SIZE = 0.2
 # In a monorepo, it is multiplied by this in the package that the agent works in.
 OWN_PACKAGE = 1.4
 

@@ -31,7 +31,10 @@ def scan_file(path: str, place: str, wrappers: Collection[str]) -> Json:
 def scan_text(path: str, text: str, wrappers: Collection[str] = ()) -> Json:
     clean = redact_source(text)
     words = count_words(clean)
-    symbols = find_symbols(path, clean)
+    # Redaction can break the syntax, so the text is parsed as it is, and names that it took out are dropped.
+    symbols = find_symbols(path, text)
+    if clean != text:
+        symbols = [symbol for symbol in symbols if all(part in clean for part in symbol.name.split("."))]
     component_type = classify.component_type(path, clean)
     kept = _bounded(words)
     is_product = classify.is_product(path, component_type)

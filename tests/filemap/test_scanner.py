@@ -122,3 +122,10 @@ def test_words_are_sorted_and_those_of_one_file_fit_a_request():
 
     assert scanned["words"]["common"] == 2
     assert len(to_json(scanned).encode()) < limits.REQUEST_BYTES / 2
+
+
+def test_redaction_hides_no_symbol_but_one_that_is_a_secret():
+    key = "AKIA" + "QWERTYUIOP123456"
+    text = f"class A:\n    def b(self):\n        f(password='x1y2z3')\n{key} = 1\ndef c(): ...\n"
+
+    assert [symbol.name for symbol in scan_text("a.py", text)["symbols"]] == ["A", "A.b", "c"]
