@@ -19,7 +19,7 @@ def project_to_read(app: App, caller: Caller, locator: Locator) -> ProjectView |
 
 def nothing_stored(app: App, caller: Caller, locator: Locator) -> str:
     """What a read says when `project_to_read` finds none."""
-    return app.projects.changed_remote(caller, locator) or "Nothing is stored for this project yet."
+    return app.projects.near_miss(caller, locator) or "Nothing is stored for this project yet."
 
 
 class WriteTarget:
@@ -33,6 +33,7 @@ class WriteTarget:
             (app.projects.open(caller, locator), False) if any(ids) else app.projects.ensure(caller, locator)
         )
         self.files = NamedFiles(app, caller, self.view, checkout)
+        self._namesake = app.projects.namesake(caller, locator) if self._created else None
         self._known_only_by_folder = caller.on_team and not (locator.remote or locator.name)
 
     def reply(self, redacted: list[str], unmapped: Collection[str] = ()) -> Written:
@@ -40,6 +41,11 @@ class WriteTarget:
         reply = formats.merged(Written, {"project_id": self.view.id}, *remarks)
         if self._created:
             reply["message"] = f"Created the project {self.view.project.name!r}."
+            if (other := self._namesake) and other.id != self.view.id:
+                reply["message"] += (
+                    f" Another is named {other.name!r}. If that is the same code, save this again with only "
+                    "that project_name, and tell the user: `rlm project merge` joins the two."
+                )
             if self._known_only_by_folder:
                 reply["message"] += " Its path finds it only for you: teammates must pass this project_name."
         return reply

@@ -143,7 +143,7 @@ class Projects:
                 if missing := self._unclaimed(caller, view, locator, wanted):
                     self._free_reused_folders(caller, missing, wanted)
                 if view is None:
-                    name = locator.name or self.free_name(value_of(wanted[0]).rpartition("/")[2][:100])
+                    name = locator.name or self.free_name(_default_name(wanted[0]))
                     return self.create(caller, name, missing), True
                 if missing:
                     self.add_aliases(caller, view, missing)
@@ -248,8 +248,27 @@ class Projects:
         names = itertools.chain([base], (f"{base}-{number}" for number in itertools.count(2)))
         return next(name for name in names if not self.owner_ids([name_alias(name)]))
 
-    def changed_remote(self, caller: Caller, locator: Locator) -> str | None:
-        """For a locator that finds nothing: advice, if its folder was a project's under another remote."""
+    def near_miss(self, caller: Caller, locator: Locator) -> str | None:
+        """For a locator that finds nothing: advice, if there is a project that it may have meant."""
+        if advice := self._changed_remote(caller, locator):
+            return advice
+        if namesake := self.namesake(caller, locator):
+            unknown = "remote" if locator.remote else "folder"
+            return (
+                f"This {unknown} is no project's yet, but a project is named {namesake.name!r}. "
+                "If that is the same code, pass its name as project_name (--project)."
+            )
+        return None
+
+    def namesake(self, caller: Caller, locator: Locator) -> Project | None:
+        """The project that is called what this folder or remote is. Unrelated ones often share a name."""
+        if locator.name or locator.project_id or not (aliases := locator.aliases(caller.member)):
+            return None
+        name = _default_name(aliases[0]).strip()
+        views = self._owners([name_alias(name)]).values() if name else ()
+        return next((view.project for view in views if caller.sees(view.id)), None)
+
+    def _changed_remote(self, caller: Caller, locator: Locator) -> str | None:
         if not (locator.remote and locator.folder):
             return None
         for view in self._owners([path_alias(caller.member, locator.folder)]).values():
@@ -289,18 +308,24 @@ class Projects:
             self.remove_aliases(caller, owners[alias], [alias])
 
     def _refuse_unknown(self, caller: Caller, locator: Locator) -> ProjectView:
-        if advice := self.changed_remote(caller, locator):
+        if advice := self.near_miss(caller, locator):
             raise NotFound(advice)
         asked = value_of(locator.aliases(caller.member)[0])
         names = [project.name for project in self.visible_to(caller)]
         if locator.project_id and name_alias(locator.project_id) in map(name_alias, names):
             raise NotFound(f"{asked!r} is a project's name, not its id.", "Pass it as project_name.")
         others = f", or use one of: {shorten(', '.join(names), 200)}." if names else "."
+        # A folder needs its files mapped, which creates its project too.
+        tool = "rlm_index_codebase" if locator.folder else "rlm_init"
         raise NotFound(
             f"No project is known as {asked!r}.",
-            f"Create it with rlm_init or `rlm index`{others}",
+            f"Create it with {tool} or `rlm index`{others}",
             cli_advice=f"Create it with `rlm index`{others}",
         )
+
+
+def _default_name(alias: str) -> str:
+    return value_of(alias).rpartition("/")[2][:100]
 
 
 def may_claim(caller: Caller, alias: str) -> bool:

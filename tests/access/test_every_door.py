@@ -110,6 +110,7 @@ FILLERS = {
     **dict.fromkeys(("format", "scanner", "version", "files", "changes", "after", "seconds_ago"), 1),
     **dict.fromkeys(("files_modified", "lines", "memories", "checks", "ids"), ()),
     "keywords": ["invoices"],
+    "folders": ["/srv/billing"],
     "kind": "name",
     "relation": "related_to",
     "collection": "memories",

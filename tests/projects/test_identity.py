@@ -246,3 +246,18 @@ def test_a_memory_is_about_the_file_on_disk_wherever_the_server_was_started(agen
     elif confirmation == "repeat":
         agent("remember_fact", **note)
     assert bool(scan()) == (confirmation == "none")
+
+
+@pytest.mark.parametrize("place", [{"workspace_path": "C:/code/Shop"}, {"remote_url": "host/fork/shop"}])
+def test_a_new_place_with_a_projects_name_is_told_of_that_project(new_agent, place):
+    first, second = (new_agent(member, reads_disk=False, on_team=True) for member in ("one", "two"))
+    assert "Another" not in first("remember_fact", remote_url="host/team/shop", **NOTE)["message"]
+    assert "named 'shop'" in second("search_memory_light", query="x", **place)["message"]
+    assert "named 'shop'" in second.error("rlm_query", user_request="x", **place)
+    outsider = new_agent("three", reads_disk=False, on_team=True, projects=frozenset(["proj_other"]))
+    assert "named" not in outsider("search_memory_light", query="x", **place)["message"]
+    assert "Another is named 'shop'" in second("remember_fact", **place, **NOTE)["message"]
+
+
+def test_the_first_query_in_a_new_folder_says_to_index_it(agent, tmp_path):
+    assert "rlm_index_codebase" in agent.error("rlm_query", user_request="x", workspace_path=str(tmp_path))

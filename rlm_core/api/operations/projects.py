@@ -25,7 +25,7 @@ from rlm_core.changelog.log import LogEntry
 from rlm_core.errors import InvalidInput
 from rlm_core.memory import search
 from rlm_core.projects import aliases
-from rlm_core.projects.aliases import Locator, canonical_name
+from rlm_core.projects.aliases import Locator, canonical_name, path_alias
 from rlm_core.projects.project import Project
 from rlm_core.text import Json, shorten
 
@@ -95,7 +95,7 @@ class Status(Located):
 def rlm_status(app: App, caller: Caller, args: Status) -> results.Status | results.NoProject:
     """Whether a project exists, with its counts, newest memories and main files."""
     if (view := app.projects.find(caller, args.locator)) is None:
-        message = app.projects.changed_remote(caller, args.locator) or (
+        message = app.projects.near_miss(caller, args.locator) or (
             "There is no such project. Call rlm_list_projects, or create it with rlm_init."
         )
         return {"exists": False, "project_name": args.project_name, "message": message}
@@ -142,6 +142,26 @@ def get_project(app: App, caller: Caller, args: Located) -> Json:
     project = view.project
     known_as = {"names": project.values("name"), "remotes": project.values("remote")}
     return {**_overview(caller, project, view.head), **known_as, "folders": project.folders(caller.member)}
+
+
+class Folders(Arguments):
+    folders: list[Place] = Field(min_length=1, max_length=limits.PAGE_ITEMS)
+
+
+@operation("reader")
+def find_project_folder(app: App, caller: Caller, args: Folders) -> Json:
+    """Given a folder and those around it, the place of the first that is yours in a project.
+
+    One around it counts only if it has been indexed, which shows that it was meant as a whole.
+    """
+    aliases = [path_alias(caller.member, folder) for folder in args.folders]
+    owners = app.projects.owner_ids(aliases)
+    for place, project_id in enumerate(map(owners.get, aliases)):
+        if not (project_id and caller.sees(project_id)):
+            continue
+        if place == 0 or app.projects.view(project_id).head.totals.get("files"):
+            return {"place": place}
+    return {"place": None}
 
 
 class Alias(Named):
