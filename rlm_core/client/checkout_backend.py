@@ -9,6 +9,7 @@ from rlm_core.client.backend import Backend
 from rlm_core.errors import NotFound
 from rlm_core.scanner.checkout import LocalCheckout
 from rlm_core.scanner.disk import Disk, Progress
+from rlm_core.scanner.plain_folders import project_root
 from rlm_core.scanner.submodules import owning_checkout
 from rlm_core.text import Json
 
@@ -18,6 +19,8 @@ class CheckoutBackend:
         self._backend = backend
         self._disk = disk
         self._progress = progress
+        # Folders outside git that have turned out to be in a project, and its root.
+        self._roots: dict[LocalCheckout, LocalCheckout] = {}
 
     def call(self, name: str, arguments: Json) -> Json:
         operation = catalog.pick(name, catalog.operations())
@@ -46,6 +49,7 @@ class CheckoutBackend:
             checkout = owning_checkout(self._backend.call, self._disk, checkout, named)
             if locates and not any(named.values()):
                 checkout.require_trust()
+                checkout = checkout if checkout.is_git else self._plain_root(checkout)
         if files is not None and not (given or locates):
             # The call itself will say what is missing.
             with suppress(NotFound):
@@ -64,6 +68,11 @@ class CheckoutBackend:
             workspace = self._disk.folder(given)
             added["checkout"] = describe_checkout(self._backend.call, checkout, workspace, args, stored)
         return added
+
+    def _plain_root(self, folder: LocalCheckout) -> LocalCheckout:
+        if folder not in self._roots and (root := project_root(self._backend.call, self._disk, folder)):
+            self._roots[folder] = root
+        return self._roots.get(folder, folder)
 
     def _in_named_project(
         self, args: Arguments, stored: Json | None, here: LocalCheckout | None

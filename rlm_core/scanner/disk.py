@@ -46,6 +46,10 @@ class Disk:
             )
         return None
 
+    def plain_parents(self, folder: Path) -> list[Path]:
+        """The nearest first. What git ignores is no part of the repository around it."""
+        return [parent for parent in folder.parents if self.allows(parent) and not (parent / ".git").exists()]
+
     def _path(self, given: str) -> Path:
         given = from_uri(given)
         # An editor on Windows may have started this process in WSL.

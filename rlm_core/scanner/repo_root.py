@@ -58,9 +58,7 @@ def find_root(call: Call, disk: Disk, folder: Path, name: str | None) -> tuple[L
     mapped = fetch_map(call, {"project_name": name} | checkout.locator_arguments())
     if checkout.is_git:
         return checkout, mapped
-    # What git ignores is no part of the repository around it.
-    parents = [parent for parent in folder.parents if disk.allows(parent) and not (parent / ".git").exists()]
-    for parent in reversed(parents):
+    for parent in reversed(disk.plain_parents(folder)):
         around = LocalCheckout(parent, parent)
         if mapped.project_id or name:
             outer = mapped if canonical_folder(str(parent)) in mapped.folders else StoredMap()
