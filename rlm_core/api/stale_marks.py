@@ -27,9 +27,9 @@ def staleness(memory: Memory) -> Stale:
 
 
 def what_changed(file: FileRef) -> str:
-    if file.state == "gone":
-        return f"{file.path} is gone"
     change = file.change or Change()
+    if file.state == "gone":
+        return f"{file.path} is " + (f"only on the branch {change.branch}" if change.branch else "gone")
     if change.removed:
         return f"{file.path} has changed: {change.symbol} is gone"
     symbol = f" in {change.symbol}" if change.symbol else ""

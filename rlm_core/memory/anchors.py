@@ -65,6 +65,8 @@ class Change(BaseModel, frozen=True, defer_build=True, extra="allow"):
     uncommitted: bool | None = None
     # The clone lacked the history to tell: it happened in `commit` or before.
     approximate: bool | None = None
+    # A missing file was never in this history, but this local branch has it.
+    branch: Label | None = None
 
 
 class Patch(BaseModel, frozen=True, defer_build=True, extra="allow"):

@@ -110,6 +110,6 @@ def test_records_of_work_point_out_a_missing_file_unless_it_was_deleted(indexed)
     slip = "src/auth/logn.py"
     created = indexed("rlm_create_memory", user_prompt="A", changes_summary="B", files_modified=[LOGIN, slip])
 
-    assert created["warning"].endswith(f"no file: {slip}")
-    assert indexed.work("Throttle", LOGIN, slip)["warning"].endswith(f"no file: {slip}")
+    assert f"no file: {slip}" in created["warning"]
+    assert f"no file: {slip}" in indexed.work("Throttle", LOGIN, slip)["warning"]
     assert "warning" not in indexed.work("Tidy", "src/old.py", change_type="deleted")

@@ -96,6 +96,8 @@ class FileChange(TypedDict, total=False):
     uncommitted: bool
     # It happened in `commit` or before.
     approximate: bool
+    # The unmerged branch that still has a file that is gone.
+    branch: str
 
 
 class Described(Hit):

@@ -7,13 +7,15 @@ from itertools import islice
 
 from rlm_core import limits
 from rlm_core.memory.anchors import ANCESTORS, PATCH_FILES, PATCH_LINES, Origin, Patch, split_hashes
+from rlm_core.redaction import redact
 from rlm_core.scanner.anchors.versions import Files, Version
 from rlm_core.scanner.branch_status import default_branches, on_default_branch
 from rlm_core.scanner.checkout import LocalCheckout, git
-from rlm_core.text import Json
+from rlm_core.text import Json, shorten
 
 _REMEMBER_SECONDS = 30
 _FILES_SAMPLED = 30
+_BRANCH_CHARS = 100
 # Review changes some lines of a branch, and another branch may add one of them by chance.
 _SHARE_MERGED = 0.6
 
@@ -38,6 +40,16 @@ def branch_patches(files: Files, base: str, paths: Iterable[str], *, or_any: boo
         if patches or not or_any
         else _patches(files, base, None, _differing(files.checkout, "--cached", base))
     )
+
+
+def branch_that_added(files: Files, path: str) -> str | None:
+    """A local branch with a file that HEAD never had. With no remote, scans go from one branch to another."""
+    checkout = files.checkout
+    if not checkout.is_git or checkout.remote_url or files.last_commit("HEAD", path):
+        return None
+    refs = git(checkout.root, "for-each-ref", "--no-merged=HEAD", "--format=%(refname)", "refs/heads") or ""
+    ref = next((ref for ref in refs.split() if files.at(ref, path)), None)
+    return ref and shorten(redact(ref.removeprefix("refs/heads/")), _BRANCH_CHARS)
 
 
 @lru_cache(maxsize=32)

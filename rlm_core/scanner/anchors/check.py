@@ -12,6 +12,7 @@ from rlm_core.memory.anchors import ANCHORED_FILES, FILE_ANCHORS, Anchor, Change
 from rlm_core.memory.model import FileRef
 from rlm_core.projects.aliases import is_absolute
 from rlm_core.scanner.anchors.blame import blame, version_with
+from rlm_core.scanner.anchors.branch_work import branch_that_added
 from rlm_core.scanner.anchors.compare import Found, first_change, locate, lost
 from rlm_core.scanner.anchors.notes import Note
 from rlm_core.scanner.anchors.places import Topic, find_anchors
@@ -152,6 +153,8 @@ class Checker:
     def _marked(
         self, topic: Topic, before: FileRef, ref: FileRef, where: Change, *, is_gone: bool
     ) -> FileRef:
+        if is_gone and (branch := branch_that_added(self.files, before.path)):
+            return _with(ref, state="gone", change=Change(branch=branch))
         state, known = "gone" if is_gone else "changed", before.change
         if before.state != state or not (known and known.commit) or known.approximate:
             found = blame(self.files, before.path, _is_there if is_gone else partial(_holds, topic, before))
