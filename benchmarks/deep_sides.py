@@ -63,11 +63,11 @@ def memory_mib(field):
 def main():
     run = {"product": product, "rlms": rlms, "litellm": litellm}[sys.argv[1]]()
     for line in sys.stdin:
-        before, began = memory_mib("VmRSS"), time.perf_counter()
+        before, began, cpu = memory_mib("VmRSS"), time.perf_counter(), time.process_time()
         answer = run(json.loads(line))
-        seconds = time.perf_counter() - began
+        times = {"seconds": time.perf_counter() - began, "cpu_seconds": time.process_time() - cpu}
         print(
-            json.dumps({"answer": answer, "seconds": seconds, "grew_mib": memory_mib("VmHWM") - before}),
+            json.dumps({"answer": answer, **times, "grew_mib": memory_mib("VmHWM") - before}),
             flush=True,
         )
 

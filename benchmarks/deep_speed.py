@@ -86,9 +86,14 @@ def speed(model, pythons, rounds):
         for _, case, name in itertools.product(range(rounds + 1), CASES, sides):
             # What a side does after it has answered, such as starting its next kernel, is in nobody's time.
             time.sleep(SETTLE_SECONDS)
-            times[name, case].append(sides[name](*CASES[case])["seconds"])
-    median = {key: statistics.median(values[1:]) for key, values in times.items()}
-    print(f"| Median of {rounds} | 64 at 200 ms | x litellm | x ideal | Empty query | Step | Sub-call |")
+            times[name, case].append(sides[name](*CASES[case]))
+    for field, title in (("seconds", "Time"), ("cpu_seconds", "The host's CPU time")):
+        median = {key: statistics.median(it[field] for it in runs[1:]) for key, runs in times.items()}
+        print_table(f"{title}, median of {rounds}", sides, median)
+
+
+def print_table(title, sides, median):
+    print(f"\n| {title} | 64 at 200 ms | x litellm | x ideal | Empty query | Step | Sub-call |")
     print("|---|---|---|---|---|---|---|")
     for name in sides:
         batch, empty = median[name, "batch"], median[name, "empty"]

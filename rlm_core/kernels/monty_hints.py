@@ -25,6 +25,7 @@ _HINTS = {
     "name '(property|staticmethod|classmethod)'": "Use a plain method or function.",
     "cannot suspend": "Call it in a loop or a comprehension, not inside map, filter or key=.",
     "'list' object is not an iterator": "zip, enumerate and reversed give lists here: wrap it in iter().",
+    "backtracking count": "Lookarounds, and $ without re.M, fail on a long text: search it line by line.",
     "building NFA": "The repetition is too large: match the fixed part, then slice around m.start().",
     r"(search|match|findall|finditer)\(\) (takes|got)": "There is no pos argument: slice the text.",
     "'Heapq' object": "heapq has only nlargest and nsmallest here: use sorted, min or bisect.insort.",

@@ -94,6 +94,7 @@ def test_an_idiom_gives_cpythons_result(both, code):
         (r"re.findall(r'\w+', 'é1', re.ASCII)", "Write the class out"),
         ("re.findall('[^,]*', 'a,b')", "Use + in place of *"),
         (r"re.search(r'[\w\s]{0,900}x', 'x')", "slice around"),
+        (r"re.findall(r'=\d$', 'a line =1\n' * 200_000)", "line by line"),
         ("found = enumerate([1])\nnext(found)", "wrap it in iter()"),
         ("import heapq\nheapq.heappush([], 1)", "bisect.insort"),
     ],
