@@ -156,7 +156,7 @@ class Located(Arguments):
     """A project by any of its aliases."""
 
     project_name: Name | None = None
-    workspace_path: Place | None = Field(None, description="Absolute path")
+    workspace_path: Place | None = None
     git_root: Place | None = None
     remote_url: Place | None = None
     project_id: Name | None = None

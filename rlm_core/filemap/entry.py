@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer
 
 from rlm_core import limits
 from rlm_core.text import Json
@@ -104,6 +104,11 @@ class FileEntry(BaseModel, frozen=True, defer_build=True, extra="allow"):
     # Newest first.
     commits: list[Commit] = Field(default_factory=list)
     words: BlobRange | None = None
+
+    @field_serializer("symbols")
+    def _as_scanned(self, symbols: list[Symbol]) -> list[tuple[str | int, ...]]:
+        """Those of the first scanner are written as they were read."""
+        return [symbol if symbol.kind else symbol[:2] for symbol in symbols]
 
     @property
     def modified_at(self) -> str:

@@ -117,7 +117,7 @@ def _listed(tool: Operation, toolsets: Collection[str]) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only,
         destructive_hint=tool.destructive,
-        open_world_hint=None if tool.toolset == "context" else False,
+        open_world_hint=None if tool.toolset == "context" or tool.read_only else False,
     )
     schema = catalog.listed_schema(tool, toolsets)
     return types.Tool(name=tool.name, description=tool.description, input_schema=schema, annotations=hints)

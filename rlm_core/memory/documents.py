@@ -27,9 +27,9 @@ from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
 from rlm_core.text import Json, storable
 
-_Text = Annotated[str, BeforeValidator(lambda text: storable(text) if isinstance(text, str) else text)]
-_Short = Annotated[_Text, Field(max_length=limits.NAME_CHARS)]
-_Path = Annotated[_Text, Field(max_length=limits.PATH_BYTES), AfterValidator(file_path)]
+_STORABLE = BeforeValidator(lambda text: storable(text) if isinstance(text, str) else text)
+_Short = Annotated[str, Field(max_length=limits.NAME_CHARS), _STORABLE]
+_Path = Annotated[str, Field(max_length=limits.PATH_BYTES), _STORABLE, AfterValidator(file_path)]
 _IN_FORCE = (None, "accepted", "amended")
 _NOT_IN_FORCE_IMPORTANCE = 0.3
 # A section takes two records, and its links a few more.
@@ -41,9 +41,9 @@ class DocumentSection(BaseModel, frozen=True, defer_build=True):
 
     memory_type: Literal["decision", "convention"]
     line: int = Field(ge=1, lt=2**31)
-    title: _Text = Field(min_length=1, max_length=limits.TITLE_CHARS)
-    summary: _Text = Field(min_length=1, max_length=limits.SUMMARY_CHARS)
-    content: _Text | None = Field(None, max_length=limits.DOCUMENT_CHARS)
+    title: Annotated[str, Field(min_length=1, max_length=limits.TITLE_CHARS), _STORABLE]
+    summary: Annotated[str, Field(min_length=1, max_length=limits.SUMMARY_CHARS), _STORABLE]
+    content: Annotated[str, Field(max_length=limits.DOCUMENT_CHARS), _STORABLE] | None = None
     keywords: list[_Short] = Field([], max_length=limits.KEYWORDS)
     # The other files that it names.
     about: list[_Path] = Field([], max_length=limits.KEYWORDS)

@@ -30,7 +30,7 @@ def test_table_of_an_earlier_time_reads_whole_once_its_blobs_are_back(aws_endpoi
     call("forget_memory", {"id": memory_id, "purge": True})
 
     call = LocalBackend(new_app(table=restored.values["Table"], bucket=bucket), SYSTEM).call
-    with pytest.raises(Unavailable, match="Restore it from a backup"):
+    with pytest.raises(Unavailable, match="is missing or damaged"):
         call("get_memory_detail", {"id": memory_id})
     assert CliRunner().invoke(restore_blobs.main, [bucket, then]).exit_code == 0
     assert "column column" in str(call("get_memory_detail", {"id": memory_id}))

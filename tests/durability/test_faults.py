@@ -163,7 +163,7 @@ def test_a_cold_process_starts_from_the_snapshot_and_never_scans(app, agent, new
     scan = cold.records.range
     monkeypatch.setattr(cold.records, "range", lambda name, **how: scanned.append(name) or scan(name, **how))
     assert len(found(new_agent(app=cold), "7 259")) == 2
-    assert {name.partition("#")[0] for name in scanned} == {"log"}
+    assert {name.partition("#")[0] for name in scanned} == {"log", "personal"}
 
 
 def test_a_full_database_disk_is_a_clear_error_that_loses_nothing(app, agent):

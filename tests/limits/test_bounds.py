@@ -22,6 +22,7 @@ BOUNDED_BY_A_RULE = {
     "files.0.path": "the bytes in a path",
     "format": "the one scan format",
     "sha256": "its pattern",
+    "data": "the size of a request",
     **{f"limits.{name}": "the server's ceilings" for name in ("calls", "tokens", "cost_usd", "seconds")},
 }
 KEY, VALUE = "<key>", "<value>"
@@ -93,6 +94,8 @@ def sample(schema):
     kind = schema["type"]
     if "schema" in schema:
         return sample(schema["schema"])
+    if kind == "union":
+        return sample(schema["choices"][0])
     if kind == "tuple":
         return [sample(item) for item in schema["items_schema"]]
     if kind == "model-fields":
@@ -130,6 +133,8 @@ def placed(schema, path, value):
         return value
     if "schema" in schema:
         return placed(schema["schema"], path, value)
+    if schema["type"] == "union":
+        return placed(schema["choices"][0], path, value)
     step, *rest = path
     if schema["type"] == "model-fields":
         return sample(schema) | {step: placed(schema["fields"][step]["schema"], rest, value)}

@@ -119,7 +119,7 @@ def nodes(schema):
 def test_the_tool_list_is_small_and_plain_enough_for_every_client(agent):
     tools = agent.tools()
     assert len(tools) == 28
-    assert len(to_json([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])) <= 24_000
+    assert len(to_json([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])) <= 20_000
     for tool in tools:
         assert len(tool.name) <= 30
         assert len(tool.description) >= 40

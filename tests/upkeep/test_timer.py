@@ -1,3 +1,4 @@
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -32,5 +33,5 @@ def test_the_stdio_server_starts_rounds(monkeypatch):
     started = threading.Event()
     monkeypatch.setattr(Upkeep, "start_round", lambda _: started.set())
     monkeypatch.setattr(stdio.anyio, "run", lambda *_: started.wait(30))
-    stdio.serve_stdio(Settings.from_env(resummarize_hours=1e-6))
+    stdio.serve_stdio(Settings.from_env(resummarize_hours=1e-6), os.getpid())
     assert started.is_set()

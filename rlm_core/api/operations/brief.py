@@ -11,11 +11,9 @@ from rlm_core.app import App
 from rlm_core.memory.brief import Sources, brief
 from rlm_core.text import Json
 
-_MOST_CHARS = 200_000
-
 
 class GetBrief(Located):
-    chars: int = Field(4000, ge=500)
+    chars: int = Field(4000, ge=500, le=1_000_000)
     client: Name | None = None
 
 
@@ -28,5 +26,5 @@ def get_brief(app: App, caller: Caller, args: GetBrief) -> Json:
         # This raises the error that says how to name or make a project.
         view = app.projects.open(caller, args.locator)
     sources = Sources(view, app.projects.global_view(), personal)
-    text = brief(app.records, sources, caller.member, args.client, min(args.chars, _MOST_CHARS))
+    text = brief(app.records, sources, caller.member, args.client, args.chars)
     return {"project_id": view and view.id, "text": text}

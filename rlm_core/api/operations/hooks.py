@@ -92,7 +92,7 @@ def get_prompt_notes(app: App, caller: Caller, args: PromptNotes) -> Json:
 
 
 class SavedSince(Located):
-    seconds_ago: float = Field(ge=0)
+    seconds_ago: float = Field(ge=0, le=10**10, allow_inf_nan=False)
 
 
 @operation("reader")

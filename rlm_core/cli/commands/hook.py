@@ -37,7 +37,7 @@ def hook(ctx: click.Context, client: str, variables: tuple[str, ...], task: str 
 
     \b
     Examples:
-      echo '{"hook_event_name": "SessionStart"}' | rlm hook claude-code
+      rlm hook claude-code <<< '{"hook_event_name": "SessionStart"}'
     """
     from rlm_core.hooks.invocation import Invocation
     from rlm_core.hooks.run import run_hook, run_in_background
