@@ -5,10 +5,13 @@
 Requests and DynamoDB units are counted. Lambda's time is assumed, because a stand-in's speed says nothing.
 """
 
+import time
 from collections import Counter
+from contextlib import closing
 
 from benchmarks.memory_data import Language
-from infra.local.services import ministack
+from infra.local.services import client, ministack
+from tests.support.embeddings import model_folder
 from tests.support.lambdas import deployed
 from tests.support.loopback import stay_on_loopback
 from tests.support.model_server import PRICED_MODEL, code, model_server, steps
@@ -28,7 +31,17 @@ MEMORY_GB = {"ApiFunction": 1769 / 1024, "WorkerFunction": 3008 / 1024}
 PROJECT = {"project_name": "shop"}
 
 
+def is_idle(cloud):
+    waiting = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
+    with closing(client("sqs", cloud.aws_url)) as sqs:
+        queue = sqs.get_queue_attributes(QueueUrl=cloud.template.values["JobQueue"], AttributeNames=waiting)
+    return not any(int(queue["Attributes"][name]) for name in waiting)
+
+
 def counted(cloud, work):
+    # Otherwise the jobs of earlier calls would be counted too.
+    while not is_idle(cloud):
+        time.sleep(1)
     start = len(cloud.checkpoint.requests)
     work()
     counts = Counter()
@@ -81,7 +94,9 @@ def main():
     with (
         model_server(script) as model,
         ministack() as aws_url,
-        deployed(aws_url, {"Model": PRICED_MODEL, "ApiBase": model.url}) as cloud,
+        deployed(
+            aws_url, {"Model": PRICED_MODEL, "ApiBase": model.url, "Embeddings": str(model_folder())}
+        ) as cloud,
         cloud.backend("benchmark") as backend,
     ):
         cloud.put_keys({"OPENAI_API_KEY": "testing"})
