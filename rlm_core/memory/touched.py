@@ -1,8 +1,10 @@
-"""Which notes a piece of work may have made false, for the agent to judge while it has the code open."""
+"""Which notes and tasks a piece of work may have outdated, for the agent to judge with the code open."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from rlm_core import clock
+from rlm_core.memory import search
 from rlm_core.memory.branches import successor_on
 from rlm_core.memory.index_fields import searchable_terms
 from rlm_core.memory.model import Memory
@@ -15,6 +17,9 @@ _CANDIDATES = 200
 _SHARED_TERMS = 2
 # With no more notes than this on the changed files, asking about them all costs little.
 _FEW_NOTES = 2
+_OPEN_TASKS = search.Filters(memory_type="task_summary", done=False)
+_TASK_RELEVANCE = 0.5
+_JUST_SAVED_SECONDS = 600
 
 
 class Touched(NamedTuple):
@@ -50,3 +55,14 @@ def touched_notes(
         return each.note.id in checked, not each.note.stale_files, shared[each.note.id], each.note.importance
 
     return sorted(touched, key=likelihood, reverse=True)
+
+
+def touched_task(view: ProjectView, work: Memory) -> Memory | None:
+    """The open task that this work seems to be part of, unless its author has just saved that task."""
+    if not search.count(view, None, _OPEN_TASKS):
+        return None
+    for task, relevance, _ in search.find(view, f"{work.title}\n{work.summary}", 1, _OPEN_TASKS):
+        is_recent = clock.now() - clock.seconds_of(task.updated_at) < _JUST_SAVED_SECONDS
+        if relevance >= _TASK_RELEVANCE and not (is_recent and task.updated_by == work.author):
+            return task
+    return None

@@ -224,5 +224,6 @@ def test_advice_names_commands_rather_than_an_agents_tools(cli, tmp_path, monkey
     assert "`rlm forget`" in advice
     assert "link_memories" not in advice
     assert f"by {newer}: " in cli("find", "price cache").stderr
+    assert "words" not in cli("search", "--stale").stderr
     cli("forget", older)
     assert "`rlm show`" in cli("search", older).stderr

@@ -250,6 +250,21 @@ def test_recording_a_move_asks_only_if_the_code_changed_too(shop, tree, note, di
     assert [each["id"] for each in reply.get("check_notes", [])] == ([] if digits == "6" else [note])
 
 
+def test_recording_work_names_the_open_task_that_it_may_finish(shop, teammate):
+    shop.index()
+    task = {"title": "Lock out after failed logins", "summary": "Next: count the failed logins"}
+    task_id = teammate("upsert_task_summary", **task)["summary_id"]
+
+    def names_it(member, request):
+        return task_id in member.work(request, LOGIN)["message"]
+
+    assert names_it(shop, "Count failed logins, and lock out")
+    assert not names_it(shop, "Round the tax on invoices")
+    assert not names_it(teammate, "Lock out after five failed logins")
+    teammate("upsert_task_summary", **task, status="done")
+    assert not names_it(shop, "Lock out after three failed logins")
+
+
 def test_a_mark_names_the_commit_behind_a_merge(shop, tree, note):
     main = tree.git("branch", "--show-current").strip()
     tree.git("checkout", "-b", "stable")

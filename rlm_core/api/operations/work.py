@@ -17,7 +17,7 @@ from rlm_core.app import App
 from rlm_core.filemap.entry import FileEntry
 from rlm_core.filemap.file_map import FileChange, FileMap, Work
 from rlm_core.memory.model import Memory
-from rlm_core.memory.touched import Touched, touched_notes
+from rlm_core.memory.touched import Touched, touched_notes, touched_task
 from rlm_core.redaction import redact
 from rlm_core.text import shorten
 
@@ -151,6 +151,11 @@ def _record(
     if touched := touched_notes(views, saved.memory, checked, seen.branch):
         recorded["check_notes"] = list(map(_note_to_check, touched[:_NOTES_TO_CHECK]))
         recorded["message"] += f" {_QUESTION}"
+    if task := touched_task(target.view, saved.memory):
+        recorded["message"] += (
+            f" If this advances or finishes the open task {shorten(task.title, 80)!r}, call "
+            f"upsert_task_summary with task_id {task.id}."
+        )
     return recorded, saved.memory, entries
 
 

@@ -52,7 +52,8 @@ def search(
         for hit in result["results"]
     ]
     headers = ["Id", "Type", *(["Project"] if everywhere else []), "Memory"]
-    print_table(headers, rows, result.get("message", "No memory matches. Try other words, or --all."))
+    nothing = "No memory matches. Try other words, or --all." if text else "No memory passes the filters."
+    print_table(headers, rows, result.get("message", nothing))
     if rows and "message" in result:
         note(result["message"])
     if ignored := result.get("ignored_arguments"):
