@@ -61,8 +61,10 @@ def _with_corrections(index: Index, terms: list[str]) -> dict[str, float]:
 def _with_all(index: Index, terms: Sequence[str]) -> Array:
     """The rows that have every one of the terms."""
     rows = np.sort(index.postings(TEXT, terms).rows)
-    # A row is listed once for each term.
-    return rows[len(terms) - 1 :][rows[len(terms) - 1 :] == rows[: max(len(rows) - len(terms) + 1, 0)]]
+    # A row is listed once for each term that it has.
+    ends = rows[len(terms) - 1 :]
+    found: Array = ends[ends == rows[: len(ends)]]
+    return found
 
 
 def exact_matches(index: Index, query: Query) -> tuple[Array, bool]:

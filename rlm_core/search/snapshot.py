@@ -3,7 +3,7 @@
 import json
 import tempfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import BinaryIO, cast
 
 import numpy as np
@@ -36,6 +36,17 @@ def save_snapshot(
 
 def load_snapshot(blobs: BlobStore, key: str, documents_version: int) -> tuple[Index, Json] | None:
     """The index and its position in the log, or None if it is missing, damaged or made by other code."""
+    arrays: dict[str, Array] = {}
+    position = _read(blobs, key, documents_version, arrays.__setitem__)
+    return None if position is None else (Index.from_arrays(arrays), position)
+
+
+def snapshot_position(blobs: BlobStore, key: str, documents_version: int) -> Json | None:
+    """The same checks, without the memory that the index would take."""
+    return _read(blobs, key, documents_version, lambda name, array: None)
+
+
+def _read(blobs: BlobStore, key: str, version: int, keep: Callable[[str, Array], None]) -> Json | None:
     if (stream := blobs.open(key)) is None:
         return None
     with stream:
@@ -43,12 +54,12 @@ def load_snapshot(blobs: BlobStore, key: str, documents_version: int) -> tuple[I
         if line[:8] != b"%08x" % zlib.crc32(line[8:]) or not line[8:]:
             return None
         header = json.loads(line[8:])
-        if header["made_by"] != _made_by(documents_version):
+        if header["made_by"] != _made_by(version):
             return None
-        arrays = {}
         for name, dtype, length, checksum in header["arrays"]:
             raw = stream.read(length * np.dtype(dtype).itemsize)
             if zlib.crc32(raw) != checksum:
                 return None
-            arrays[name] = np.frombuffer(raw, dtype)
-    return Index.from_arrays(arrays), header["position"]
+            keep(name, np.frombuffer(raw, dtype))
+    position: Json = header["position"]
+    return position

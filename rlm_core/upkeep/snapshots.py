@@ -2,7 +2,7 @@ from itertools import islice
 
 from rlm_core.changelog.replica import Indexer, snapshot_key
 from rlm_core.projects.view import ProjectView
-from rlm_core.search.snapshot import load_snapshot
+from rlm_core.search.snapshot import snapshot_position
 from rlm_core.storage.port import BlobStore
 
 # A cold process reads every entry after the snapshot, whatever it changed.
@@ -11,10 +11,9 @@ _OTHER_ENTRIES = 200
 
 def is_behind(blobs: BlobStore, view: ProjectView, indexer: Indexer) -> bool:
     """Whether a new snapshot would spare a cold process any work worth sparing."""
-    snapshot = load_snapshot(blobs, snapshot_key(view.id, indexer.collection), indexer.version)
-    if snapshot is None:
+    position = snapshot_position(blobs, snapshot_key(view.id, indexer.collection), indexer.version)
+    if position is None:
         return any(view.range(indexer.collection, limit=1))
-    position = snapshot[1]
     entries = list(islice(view.log.after(position["seq"] - 1), _OTHER_ENTRIES))
     if not entries or entries[0].commit != position["commit"] or len(entries) == _OTHER_ENTRIES:
         return True
