@@ -160,7 +160,8 @@ def test_a_memory_is_confirmed_corrected_archived_restored_and_purged(cli):
     assert cli("show", id).stdout.count("Pool of five") == 1
     Path("db.py").write_text("POOL = 6\n")
     cli("index")
-    assert f"See {id}: Pool of five [stale: db.py has changed]" in cli("find", "pool").stderr
+    said = cli("find", "pool").stderr
+    assert f"See {id}: Pool of five [stale: db.py has changed in POOL at line 1]" in said
     cli("edit", id)
     assert "stale" not in cli("search", "pool").stdout
     cli("edit", id, "--summary", "Pool of six")

@@ -157,11 +157,14 @@ def test_a_files_history_names_the_branch_only_until_it_is_merged(shop, tree, wo
     assert [unmerged] == [f"On feature: {each}" for each in history()]
 
 
-def test_a_personal_note_on_no_file_belongs_to_no_branch(shop, work):
-    work.write({GIFT: VOUCHERS})
-    in_clone(shop, work)("remember_fact", title="My tunnel", summary="Port 2222", visibility="personal")
+@pytest.mark.parametrize("files", [[], [INVOICE]])
+def test_a_personal_note_belongs_to_no_branch(shop, work, files):
+    work.edit(INVOICE, "1.2", "1.25")
+    text = {"title": "My tax reminder", "summary": "It is 1.25", "files": files}
+    note = in_clone(shop, work)("remember_fact", **text, visibility="personal")["memory_id"]
 
-    assert list(found(shop, "tunnel").values()) == [None]
+    assert found(shop, "tax reminder") == {note: None}
+    assert shop.index()["stale_memories"] == 0
 
 
 def test_the_same_words_from_another_branch_do_not_wait_for_the_first(shop, teammate, tree, work):

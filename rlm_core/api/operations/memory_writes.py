@@ -1,5 +1,6 @@
 """Tools that write memories."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal, Self
 
@@ -97,9 +98,10 @@ def _remember(app: App, caller: Caller, args: Remember, memory_type: AtomicType)
     )
     symbols = target.files.symbols(args.files)
     draft = Draft(memory_type=memory_type, files=list(symbols), **given)
-    # A personal note on no file is about its author, whatever branch they happen to be on.
-    is_about_code = bool(draft.files) or args.visibility == "team"
-    seen = target.files.seen(draft.files, symbols) if is_about_code else NOTHING_SEEN
+    seen = target.files.seen(draft.files, symbols)
+    if args.visibility == "personal":
+        # It has no teammates to wait for, and CI's scans can't see it to say that its branch was merged.
+        seen = replace(seen, branch=None)
     saved = _save(app, caller, view, draft, seen)
     return formats.merged(results.Remembered, target.reply([]), saved)
 
