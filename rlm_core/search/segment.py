@@ -102,11 +102,14 @@ class Segment(NamedTuple):
 
     def renumbered(self, new_rows: Array) -> "Segment":
         """Without the rows that map to -1, and without the terms that only they held."""
-        rows = new_rows[self.rows]
-        kept = rows >= 0
-        lengths = np.add.reduceat(kept, self.starts[:-1], dtype=np.int64)
-        used = lengths > 0
-        return Segment(self.terms[used], _starts(lengths[used]), rows[kept], self.counts[kept])
+        kept = (new_rows >= 0)[self.rows]
+        # Counted by what goes, and renumbered in place: full-size temporaries would set a server's peak.
+        losers = self.starts.searchsorted(np.flatnonzero(~kept), "right") - 1
+        lengths = np.diff(self.starts) - np.bincount(losers, minlength=len(self.terms))
+        rows, used = self.rows[kept], lengths > 0
+        for start in range(0, len(rows), 2**16):
+            rows[start : start + 2**16] = new_rows[rows[start : start + 2**16]]
+        return Segment(self.terms[used], _starts(lengths[used]), rows, self.counts[kept])
 
     def postings(self, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
         """For ranges of terms, ends included: each posting's range number, row and count."""
