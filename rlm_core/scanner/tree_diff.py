@@ -14,7 +14,7 @@ from rlm_core.scanner import history
 from rlm_core.scanner.checkout import LocalCheckout
 from rlm_core.scanner.content_hash import content_hash
 from rlm_core.scanner.disk import Progress
-from rlm_core.scanner.walk import Scope, Skipped, Walk, read_bytes, source_text, walk
+from rlm_core.scanner.walk import Scope, Skipped, Walk, read_bytes, require_source, walk
 
 _EMPTY = content_hash(b"")
 _NOT_LOOKED_AT = ("excluded", "unreadable")
@@ -59,7 +59,7 @@ class TreeDiff:
             raw = read_bytes(place)
             hash = content_hash(raw)
             if path not in self.known or self.known[path].hash != hash:
-                source_text(path, raw)
+                require_source(path, raw)
             self.hashes[path] = hash
         except Skipped as reason:
             self.found.skipped[path] = str(reason)

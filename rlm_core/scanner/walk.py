@@ -1,10 +1,12 @@
 """The files of a folder that are worth reading: not ignored, generated, binary, huge or secret."""
 
+import codecs
 import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -252,7 +254,22 @@ def read_bytes(place: str) -> bytes:
 
 def source_text(path: str, raw: bytes) -> str:
     """The text, with line ends as git stores them. Raises `Skipped` if no person wrote it."""
-    if looks_binary(raw) or (text := decode(raw)).startswith(_LFS_POINTER):
+    if looks_binary(raw):
+        raise Skipped("binary")
+    return _written_by_a_person(path, decode(raw))
+
+
+def require_source(path: str, raw: bytes) -> None:
+    """Raises as `source_text` does. Decoding is slow, so it is left for the files that look suspect."""
+    with suppress(Skipped):
+        if b"\0" not in raw and not path.endswith(".ipynb"):
+            _written_by_a_person(path, raw.removeprefix(codecs.BOM_UTF8).decode("latin-1"))
+            return
+    source_text(path, raw)
+
+
+def _written_by_a_person(path: str, text: str) -> str:
+    if text.startswith(_LFS_POINTER):
         raise Skipped("binary")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")

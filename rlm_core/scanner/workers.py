@@ -4,6 +4,7 @@ The workers are plain subprocesses. `multiprocessing` would either fork a thread
 main module of a library user's script again.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -61,6 +62,8 @@ def _scan(chunk: _Chunk, wrappers: Collection[str]) -> list[Json]:
 
 
 def _work() -> None:
+    # A scan makes millions of short-lived objects, and no cycles worth looking for that often.
+    gc.set_threshold(100_000)
     chunks, wrappers = pickle.load(sys.stdin.buffer)
     for chunk in chunks:
         sys.stdout.buffer.write(pickle.dumps(_scan(chunk, wrappers)))
