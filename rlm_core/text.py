@@ -60,6 +60,10 @@ def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def json_bytes(value: object) -> int:
+    return len(to_json(value).encode())
+
+
 def printable(text: str) -> str:
     """Without the control characters that would let it drive a terminal, or reorder what follows it."""
     return re.sub(f"[\\x00-\\x08\\x0b-\\x1f{HIGH_CONTROLS}]", "\ufffd", text.replace("\r\n", "\n"))

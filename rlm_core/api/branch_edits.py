@@ -15,11 +15,8 @@ _COPIED = {*_TEXTS, "memory_type", "keywords", "importance", "source", "task_id"
 
 
 def needs_a_copy(view: ProjectView, memory: Memory, changes: Json, seen: SeenFiles) -> bool:
-    is_teams_note = (memory.kind, memory.level, memory.status) == (
-        "note",
-        "atomic",
-        "active",
-    ) and not memory.branch
+    is_active_note = (memory.kind, memory.level, memory.status) == ("note", "atomic", "active")
+    is_teams_note = is_active_note and not memory.branch
     is_reworded = any(changes.get(name, getattr(memory, name)) != getattr(memory, name) for name in _TEXTS)
     return bool(seen.branch and seen.edited and is_teams_note and is_reworded) and not (
         is_personal(view.id) or changes.get("status") == "archived"

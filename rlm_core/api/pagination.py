@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import TypeVar
 
 from rlm_core import limits
-from rlm_core.text import to_json
+from rlm_core.text import json_bytes, to_json
 
 T = TypeVar("T")
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 def within_reply_limit(found: Iterable[T]) -> list[T]:
     """As many as one HTTP reply can carry, which only records near every limit at once will notice."""
     rows = list(found)
-    sizes = accumulate(len(to_json(row).encode()) for row in rows)
+    sizes = accumulate(json_bytes(row) for row in rows)
     return rows[: max(sum(size <= limits.REQUEST_BYTES for size in sizes), 1)]
 
 

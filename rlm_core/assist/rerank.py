@@ -1,6 +1,5 @@
 """A model's order for the files that a search found, asked here or through the worker function."""
 
-import json
 import threading
 from functools import cached_property
 from typing import Annotated, Any
@@ -14,7 +13,7 @@ from rlm_core.errors import Unavailable
 from rlm_core.jobs.jobs import Jobs
 from rlm_core.jobs.threads import Background
 from rlm_core.storage.port import Delete, Key, Put, RecordStore
-from rlm_core.text import Json, shorten, to_json
+from rlm_core.text import Json, shorten
 
 _REQUEST_CHARS = 4000
 _SYMBOLS = 8
@@ -115,12 +114,6 @@ class WorkerFunction:
         return aws_client("lambda", read_timeout=limits.RERANK_SECONDS, retries={"total_max_attempts": 1})
 
     def _invoke(self, event: Json) -> Json:
-        from rlm_core.storage.aws import aws_failures
+        from rlm_core.storage.aws import invoke_worker
 
-        with aws_failures("the worker function"):
-            response = self._client.invoke(FunctionName=self._name, Payload=to_json(event).encode())
-            body = response["Payload"].read()
-        if "FunctionError" in response:
-            raise Unavailable("The worker function failed.", "Read its log.")
-        result: Json = json.loads(body)
-        return result
+        return invoke_worker(self._client, self._name, event)

@@ -44,6 +44,12 @@ def too_many_writers() -> Unavailable:
     return Unavailable("Too many writers are changing this project at once.", "Try again.")
 
 
+def project_closed() -> NotFound:
+    return NotFound(
+        "This project has been deleted or merged.", "Call rlm_list_projects.", cli_advice="Run `rlm project`."
+    )
+
+
 class Commit(Generic[T]):
     def __init__(
         self,
@@ -98,11 +104,7 @@ class Commit(Generic[T]):
     def _plan_and_write(self) -> T:
         head = self._view.head
         if head.closed and not self._even_if_closed:
-            raise NotFound(
-                "This project has been deleted or merged.",
-                "Call rlm_list_projects.",
-                cli_advice="Run `rlm project`.",
-            )
+            raise project_closed()
         transaction = Transaction(self._records, self._view.id, head, self._author)
         result = self._plan(transaction)
         if writes := transaction.writes():

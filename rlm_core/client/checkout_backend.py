@@ -3,15 +3,17 @@
 from contextlib import suppress
 from typing import BinaryIO
 
+from rlm_core import limits
 from rlm_core.api import catalog
 from rlm_core.api.arguments import Arguments
 from rlm_core.client.backend import Backend
 from rlm_core.errors import NotFound
 from rlm_core.scanner.checkout import LocalCheckout
-from rlm_core.scanner.disk import Disk, Progress
-from rlm_core.scanner.plain_folders import project_root
+from rlm_core.scanner.disk import Call, Disk, Progress
 from rlm_core.scanner.submodules import owning_checkout
 from rlm_core.text import Json
+
+_NAMES_A_PROJECT = {"project_name", "project_id", "remote_url"}
 
 
 class CheckoutBackend:
@@ -45,7 +47,7 @@ class CheckoutBackend:
         stored = None
         checkout = self._disk.checkout(given) if locates or files is not None else None
         if checkout:
-            named = args.model_dump(include={"project_name", "project_id", "remote_url"})
+            named = args.model_dump(include=_NAMES_A_PROJECT)
             checkout = owning_checkout(self._backend.call, self._disk, checkout, named)
             if locates and not any(named.values()):
                 checkout.require_trust()
@@ -70,7 +72,7 @@ class CheckoutBackend:
         return added
 
     def _plain_root(self, folder: LocalCheckout) -> LocalCheckout:
-        if folder not in self._roots and (root := project_root(self._backend.call, self._disk, folder)):
+        if folder not in self._roots and (root := _indexed_root(self._backend.call, self._disk, folder)):
             self._roots[folder] = root
         return self._roots.get(folder, folder)
 
@@ -80,9 +82,22 @@ class CheckoutBackend:
         """The checkout of a call that gives no folder. A client may have started us anywhere."""
         if not (args.needs.files or (stored and stored.get("files"))):
             return here
-        which = args.model_dump(include={"project_name", "project_id", "remote_url"})
+        which = args.model_dump(include=_NAMES_A_PROJECT)
         project = self._backend.call("get_project", {"project_id": stored["project_id"]} if stored else which)
         if here and here.is_among(project["remotes"], project["folders"]):
             return here
         folder = project["working_directory"]
         return self._disk.checkout(folder) if folder else None
+
+
+def _indexed_root(call: Call, disk: Disk, checkout: LocalCheckout) -> LocalCheckout | None:
+    """This folder if it is a project's, or else the nearest indexed one around it.
+
+    Outside git nothing on the disk marks a project's root, so the store is asked.
+    """
+    folders = [checkout.root, *disk.plain_parents(checkout.root)][: limits.PAGE_ITEMS]
+    # An older endpoint lacks the operation.
+    with suppress(NotFound):
+        if (place := call("find_project_folder", {"folders": list(map(str, folders))})["place"]) is not None:
+            return LocalCheckout(folders[place], folders[place])
+    return None

@@ -1,16 +1,15 @@
 """A litellm model for the API function, which has neither litellm nor the provider's key."""
 
 import base64
-import json
 from collections.abc import Sequence
 
 import numpy as np
 
 from rlm_core.embedding.litellm import TIMEOUT_SECONDS
 from rlm_core.embedding.port import Embedder, Vectors
-from rlm_core.errors import RlmError, Unavailable, error_from_json
-from rlm_core.storage.aws import aws_client, aws_failures
-from rlm_core.text import Json, to_json
+from rlm_core.errors import RlmError, error_from_json
+from rlm_core.storage.aws import aws_client, invoke_worker
+from rlm_core.text import Json
 
 
 class WorkerEmbedder:
@@ -24,13 +23,8 @@ class WorkerEmbedder:
         )
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        with aws_failures("the worker function"):
-            event = to_json({"embed": list(texts)}).encode()
-            response = self._client.invoke(FunctionName=self._function, Payload=event)
-            body = response["Payload"].read()
-        if "FunctionError" in response:
-            raise Unavailable("The worker function failed.", "Read its log.")
-        if "error" in (reply := json.loads(body)):
+        reply = invoke_worker(self._client, self._function, {"embed": list(texts)})
+        if "error" in reply:
             raise error_from_json(reply)
         return np.frombuffer(base64.b64decode(reply["vectors"]), np.float32).reshape(len(texts), -1)
 

@@ -156,6 +156,15 @@ def newest(view: ProjectView, limit: int, filters: Filters = ACTIVE, offset: int
     return load_many(view, ids)
 
 
+def authors(view: ProjectView) -> list[str]:
+    """The index has only a number for each, so one memory of each is read."""
+    with view.index(INDEXER) as index:
+        rows = np.flatnonzero(index.alive)
+        _, firsts = np.unique(index.column("author")[rows], return_index=True)
+        ids = [index.ids[row] for row in rows[firsts]]
+    return sorted({memory.author for memory in load_many(view, ids)}, key=str.casefold)
+
+
 def attached_to(view: ProjectView, paths: Sequence[str], limit: int = 5) -> list[Memory]:
     """The notes about these files or a folder or glob that has them, without the records of past work."""
     places = dict.fromkeys(place for path in paths for place in (path, *scopes.folders_of(path)))

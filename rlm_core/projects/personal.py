@@ -5,8 +5,8 @@ Nothing that reads a project reads these, and no list of projects has them. `Cal
 
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import GLOBAL_ID, personal_prefix, project_id_of
+from rlm_core.changelog.commit import project_closed
 from rlm_core.changelog.transaction import Transaction
-from rlm_core.errors import NotFound
 from rlm_core.projects.project import ABOUT, Project
 from rlm_core.projects.registry import Projects
 from rlm_core.projects.view import ProjectView
@@ -54,9 +54,5 @@ class PersonalLogs:
             view.commit(member, plan)
         # A merge or deletion closes the project, then lists its logs. In this order, none is missed.
         if self._projects.view(project_id).head.closed:
-            raise NotFound(
-                "This project has been deleted or merged.",
-                "Call rlm_list_projects.",
-                cli_advice="Run `rlm project`.",
-            )
+            raise project_closed()
         return view

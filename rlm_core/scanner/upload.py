@@ -16,7 +16,7 @@ from rlm_core.scanner.disk import Call, Progress
 from rlm_core.scanner.extract import excerpt
 from rlm_core.scanner.tree_diff import TreeDiff, tree_id
 from rlm_core.scanner.workers import scan_files
-from rlm_core.text import Json, to_json
+from rlm_core.text import Json, json_bytes
 
 _BATCH_BYTES = limits.REQUEST_BYTES * 3 // 4
 _STALE_NOTES_SHOWN = 10
@@ -210,8 +210,4 @@ def _most_bytes(file: Json) -> int:
     """Words need no escapes, so they can be measured without being written out."""
     words = file["words"]
     rest = file | {"words": "".join(words), "in_passages": None}
-    return (
-        len(to_json(rest).encode())
-        + len('"":1000000,') * len(words)
-        + len("65535,") * len(file["in_passages"])
-    )
+    return json_bytes(rest) + len('"":1000000,') * len(words) + len("65535,") * len(file["in_passages"])

@@ -23,13 +23,13 @@ from rlm_core.completion.factory import open_provider
 from rlm_core.completion.port import Request, user
 from rlm_core.embedding.loader import Embeddings
 from rlm_core.errors import NotFound, RlmError, Unauthenticated, Unavailable
+from rlm_core.hooks.state import last_error
 from rlm_core.jobs.threads import Background
 from rlm_core.kernels.factory import open_launcher
 from rlm_core.queries.checks import try_kernel
 from rlm_core.scanner.checkout import inspect_checkout
 from rlm_core.settings import Settings
 from rlm_core.setup.check import Check, failed, tried
-from rlm_core.setup.hook_check import check_hooks
 from rlm_core.setup.lost_records import check_blobs
 from rlm_core.setup.predecessors import findings
 from rlm_core.storage.factory import DATABASE_FILE
@@ -38,6 +38,7 @@ from rlm_core.storage.sqlite import SqliteRecords
 from rlm_core.text import Json
 
 _SECONDS = 60
+_HOOK_ERROR_SECONDS = 7 * 86400
 _QUESTION = "Reply with the word OK."
 _NO_MODEL = "None is set, so deep queries are off. Everything else works."
 
@@ -51,7 +52,7 @@ def examine(load_settings: Callable[[], Settings], *, drop_lost: bool = False) -
     yield from _misspelt_settings()
     yield from _git()
     yield from (_team_endpoint if settings.url else _this_machine)(settings, drop_lost)
-    yield from check_hooks()
+    yield from _last_hook_error()
     yield from (Check("moving", "notice", *finding) for finding in findings(settings))
 
 
@@ -76,6 +77,17 @@ def _git() -> Iterator[Check]:
         inspect_checkout(here).require_trust()
     except RlmError as error:
         yield failed("git", error)
+
+
+def _last_hook_error() -> Iterator[Check]:
+    """Hooks fail silently, so their last error is reported here."""
+    if (error := last_error()) and error["at"] > clock.now() - _HOOK_ERROR_SECONDS:
+        hook = " ".join(filter(None, ["rlm hook", error["client"], error["event"] and f"({error['event']})"]))
+        yield Check(
+            "hooks",
+            "notice",
+            f"{hook} last failed at {clock.timestamp(error['at'])[:19]}Z: {error['problem']}",
+        )
 
 
 def _this_machine(settings: Settings, drop_lost: bool) -> Iterator[Check]:

@@ -1,5 +1,6 @@
 """What the AWS adapters share: one session, short timeouts, and readable failures."""
 
+import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from rlm_core.errors import Unavailable
+from rlm_core.text import Json, to_json
 
 _DEFAULTS = Config(
     connect_timeout=2,
@@ -38,3 +40,14 @@ def aws_failures(what: str) -> Iterator[None]:
         cause = error_code(error) if isinstance(error, ClientError) else type(error).__name__
         advice = "Try again; if it lasts, check the AWS region, credentials and permissions."
         raise Unavailable(f"Can't use {what}: {cause}.", advice) from error
+
+
+def invoke_worker(client: Any, function: str, event: Json) -> Json:
+    """The worker function's reply. `client` is Lambda's."""
+    with aws_failures("the worker function"):
+        response = client.invoke(FunctionName=function, Payload=to_json(event).encode())
+        body = response["Payload"].read()
+    if "FunctionError" in response:
+        raise Unavailable("The worker function failed.", "Read its log.")
+    reply: Json = json.loads(body)
+    return reply

@@ -18,11 +18,9 @@ while_contended = retry(
 
 
 @while_contended
-def update(
-    records: RecordStore, key: Key, change: Callable[[Json | None], Json], expires_at: int | None = None
-) -> Json:
+def update(records: RecordStore, key: Key, change: Callable[[Json | None], Json]) -> Json:
     """Store `change(current data)`, and return it. `change` runs again if another writer got in first."""
     record = records.get(key)
     data = change(record.data if record else None)
-    records.commit([Put(key, data, version_of(record), expires_at)])
+    records.commit([Put(key, data, version_of(record))])
     return data

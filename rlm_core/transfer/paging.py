@@ -5,15 +5,10 @@ from typing import TypeVar
 
 from rlm_core import limits
 from rlm_core.batches import packed
-from rlm_core.text import to_json
+from rlm_core.text import json_bytes
 
 T = TypeVar("T")
 
 
 def pages(items: Iterable[T]) -> Iterator[list[T]]:
-    return packed(
-        items,
-        limits.TRANSFER_PAGE_LINES,
-        lambda item: len(to_json(item).encode()),
-        limits.TRANSFER_PAGE_BYTES,
-    )
+    return packed(items, limits.TRANSFER_PAGE_LINES, json_bytes, limits.TRANSFER_PAGE_BYTES)

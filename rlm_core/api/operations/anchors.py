@@ -20,7 +20,7 @@ from rlm_core.memory.model import FileRef, Memory
 from rlm_core.memory.staleness import Check, apply_checks, ids_to_check
 from rlm_core.projects.project import file_path
 from rlm_core.projects.view import ProjectView
-from rlm_core.text import Json, shorten, to_json
+from rlm_core.text import Json, json_bytes, shorten
 
 PATHS_PER_CALL = 2000
 NOTES_PER_CALL = 500
@@ -49,7 +49,7 @@ def list_anchored_notes(app: App, caller: Caller, args: ListAnchoredNotes) -> Js
             loaded = (records.load_many(view, (id for id, its in batch if its is view)) for view in views)
             yield from map(_anchored, sorted((each for some in loaded for each in some), key=lambda m: m.id))
 
-    pages = packed(notes(), NOTES_PER_CALL, lambda note: len(to_json(note).encode()), BYTES_PER_CALL)
+    pages = packed(notes(), NOTES_PER_CALL, json_bytes, BYTES_PER_CALL)
     page: list[Json] = next(pages, [])
     return {"notes": page, "next": page[-1]["id"] if next(pages, None) else None}
 

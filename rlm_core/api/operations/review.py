@@ -11,7 +11,6 @@ from rlm_core.api.operation import operation
 from rlm_core.api.operations.projects import get_project
 from rlm_core.app import App
 from rlm_core.memory import reversals, search, summaries, undo
-from rlm_core.memory.authors import authors
 from rlm_core.memory.differences import differences
 from rlm_core.memory.model import Memory
 from rlm_core.text import Json, shorten
@@ -39,7 +38,7 @@ def list_filter_choices(app: App, caller: Caller, args: Located) -> Json:
     """A project's authors, and its tasks with the unfinished first."""
     view = app.projects.open(caller, args.locator)
     tasks = summaries.tasks(view, limit=_TASK_CHOICES)
-    return {"authors": authors(view), "tasks": [[task.id, shorten(task.title, 80)] for task in tasks]}
+    return {"authors": search.authors(view), "tasks": [[task.id, shorten(task.title, 80)] for task in tasks]}
 
 
 class ListReview(Located):

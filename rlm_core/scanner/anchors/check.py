@@ -50,7 +50,7 @@ class Checker:
         if ref.path not in self.mapped and self.renames.get(ref.path) in self.mapped:
             ref = _with(ref, path=self.renames[ref.path])
         now = self.files.on_disk(ref.path) if ref.path in self.mapped or ref.path in self.unmapped else None
-        if now is None and not self._is_gone(note, ref):
+        if now is None and not self._is_gone(ref):
             # A folder, a mistyped path or an ignored file is left alone until it enters the map.
             is_awaited = ref.path in self.known or (ref.hash and not self._exists(ref.path))
             yield ref if is_awaited or ref.checked else _with(ref, checked=_NOT_SCANNED)
@@ -79,7 +79,7 @@ class Checker:
                 is_here = now and wants_anchors and each.path == ref.path and not each.state
                 yield _anchored(note.topic, each, now) if now and is_here else each
 
-    def _is_gone(self, note: Note, ref: FileRef) -> bool:
+    def _is_gone(self, ref: FileRef) -> bool:
         """Not so a file that has yet to be pushed, or one of another repository in the same project."""
         if ref.path in self.deleted:
             return True

@@ -11,7 +11,7 @@ from rlm_core.scanner.anchors.notes import Note
 from rlm_core.scanner.anchors.versions import Files
 from rlm_core.scanner.disk import Call
 from rlm_core.scanner.tree_diff import TreeDiff
-from rlm_core.text import Json, to_json
+from rlm_core.text import Json, json_bytes
 
 # Files that are skipped for another reason are ignored by git, secret, or outside this scan.
 _IN_THE_REPOSITORY = ("generated", "minified", "binary")
@@ -34,7 +34,7 @@ def check_notes(
     checker = Checker(files, diff.known, diff.hashes, changed, deleted, renames, unmapped)
     merged = _merged_ids(notes, Merges(files, [*changed, *deleted], renames), diff.hashes.keys() | unmapped)
     stale = []
-    for batch in packed(_checks(notes, checker, merged), NOTES_PER_CALL, _size, BYTES_PER_CALL):
+    for batch in packed(_checks(notes, checker, merged), NOTES_PER_CALL, json_bytes, BYTES_PER_CALL):
         stale += call("put_note_checks", project | {"checks": batch})["stale"]
     return stale
 
@@ -69,7 +69,3 @@ def _checks(notes: list[Note], checker: Checker, merged: Collection[str]) -> Ite
                 "files": sent or None,
                 "merged": bool(note.branch),
             }
-
-
-def _size(check: Json) -> int:
-    return len(to_json(check).encode())

@@ -16,7 +16,7 @@ from rlm_core.scanner.documents.decision_records import as_markdown, may_be_reco
 from rlm_core.scanner.documents.rules_files import is_rules_file, read_rules
 from rlm_core.scanner.tree_diff import TreeDiff, tree_id
 from rlm_core.scanner.walk import Skipped, Walk, read_bytes, source_text
-from rlm_core.text import Json, to_json
+from rlm_core.text import Json, json_bytes
 
 _BATCH_FILES = 50
 # What lies there is some test's input, not the team's word.
@@ -50,7 +50,7 @@ def sync_documents(call: Call, project_id: str, diff: TreeDiff, branch: BranchSt
         return {}
     found = read_documents(diff) if enabled else []
     changed = [file.model_dump() for file in found if known.get(file.path) != file.hash]
-    for batch in packed(changed, _BATCH_FILES, lambda file: len(to_json(file).encode()), limits.MIB):
+    for batch in packed(changed, _BATCH_FILES, json_bytes, limits.MIB):
         call("put_documents", target | {"files": batch})
     missing = sorted(known.keys() - {file.path for file in found})
     removed = list(_looked_for(missing, diff)) if enabled and missing else missing
