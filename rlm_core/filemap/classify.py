@@ -26,7 +26,7 @@ _TEST_NAME = re.compile(
 )
 _TEST_CODE = re.compile(r"^(?:def test|class Test|    def test_)", re.MULTILINE)
 # What a folder holds, whatever the files are called.
-_ASIDES = _table(
+_BY_FOLDER = _table(
     {
         "documentation": "doc docs documentation",
         "example": "example examples sample samples demo demos tutorial tutorials",
@@ -86,7 +86,7 @@ _NO_FEATURE = {
     *"""src source sources lib libs app apps pkg internal crates packages modules main java kotlin scala
     python js ts include contrib features workflows test tests testing spec __tests__ e2e unit integration
     common shared hooks index init mod ref v1 v2 public assets resources""".split(),  # noqa: SIM905
-    *_ASIDES,
+    *_BY_FOLDER,
     *_BY_WORD,
 }
 # What lies below these is sorted by language or file type, not by feature.
@@ -108,10 +108,10 @@ def component_type(path: str, text: str = "") -> str:
     if _BUILD_FILE.fullmatch(name.lower()):
         return "build"
     # Code in a `doc` folder deep in the source makes documentation, and isn't any.
-    if (aside := _aside(folder)) and not (
-        aside == "documentation" and language_of(path) and _is_deep_doc(path)
+    if (by_folder := _type_of_folder(folder)) and not (
+        by_folder == "documentation" and language_of(path) and _is_deep_doc(path)
     ):
-        return aside
+        return by_folder
     if extension in _BY_EXTENSION:
         return "migration" if "migrations/" in path and extension == "sql" else _BY_EXTENSION[extension]
     if language_of(path):
@@ -132,17 +132,17 @@ def _is_test_library(path: str, text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _aside(folder: str) -> str | None:
+def _type_of_folder(folder: str) -> str | None:
     # In com/example/shop, `example` is a company.
     parts = _DOMAIN.sub("", f"{folder.lower()}/").split("/")
     # In app/Models/Vendor, a vendor is someone who sells.
     if "/Vendor" in folder or not _BY_WORD.keys().isdisjoint(takewhile("vendor".__ne__, parts)):
         parts = [part for part in parts if part != "vendor"]
-    return next((_ASIDES[part] for part in parts if part in _ASIDES), None)
+    return next((_BY_FOLDER[part] for part in parts if part in _BY_FOLDER), None)
 
 
 def _is_deep_doc(path: str) -> bool:
-    return not any(_ASIDES.get(part) for part in path.lower().split("/")[:2])
+    return not any(_BY_FOLDER.get(part) for part in path.lower().split("/")[:2])
 
 
 def _kind_of_code(path: str, text: str) -> str:

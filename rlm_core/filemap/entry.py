@@ -13,7 +13,7 @@ SCANS = "scans"
 
 # A code file is cut into this many passages at most, so that 16 bits say which of them hold a word.
 PASSAGES = 16
-# Goes before the subject of such a commit, so that it is still there when that is shortened.
+# Starts the subject of a commit that was later reverted, where shortening the subject can't cut it.
 REVERTED = "[reverted] "
 
 TextField = Literal["description", "keywords", "component_type", "feature_area"]
@@ -29,7 +29,7 @@ class Symbol(NamedTuple):
     name: str
     # Where its name stands.
     line: int
-    # Such as class, function or table. The first scanner sent neither this nor the span.
+    # Such as class, function or table. A scan of format 1 has neither this nor the span.
     kind: str = ""
     # Its first and last lines, with the comments and decorators above it.
     start: int = 0
@@ -107,7 +107,7 @@ class FileEntry(BaseModel, frozen=True, defer_build=True, extra="allow"):
 
     @field_serializer("symbols")
     def _as_scanned(self, symbols: list[Symbol]) -> list[tuple[str | int, ...]]:
-        """Those of the first scanner are written as they were read."""
+        """A symbol of format 1 is written back as its name and line alone."""
         return [symbol if symbol.kind else symbol[:2] for symbol in symbols]
 
     @property

@@ -70,21 +70,21 @@ class Scan:
         skipped: Sequence[str],
     ) -> int:
         """One batch. Returns how many memories became stale."""
-        self._require_turn(self.view)
+        self._raise_if_overtaken(self.view)
         self._rename(renames)
         return self._put(files) + self._prune(deleted, skipped)
 
-    def _require_turn(self, source: ProjectView | Transaction) -> None:
+    def _raise_if_overtaken(self, source: ProjectView | Transaction) -> None:
         noted = source.get_many(SCANS, self.revisions)
         if any(data["commit"] != self.revisions[tree] for tree, data in noted.items()):
             raise Overtaken
 
     def _change_each(self, paths: Iterable[str], change: records.Change) -> None:
-        def in_turn(tx: Transaction, path: str, entry: FileEntry | None) -> FileEntry | None:
-            self._require_turn(tx)
+        def unless_overtaken(tx: Transaction, path: str, entry: FileEntry | None) -> FileEntry | None:
+            self._raise_if_overtaken(tx)
             return change(tx, path, entry)
 
-        records.change_each(self.view, self.author, paths, in_turn)
+        records.change_each(self.view, self.author, paths, unless_overtaken)
 
     def _rename(self, renames: Mapping[str, str]) -> None:
         if self.on_default_branch and renames:

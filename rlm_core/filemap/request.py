@@ -110,7 +110,7 @@ def _weighed(parts: dict[str, str]) -> dict[str, float]:
     total: dict[str, float] = defaultdict(float)
     for name, part in parts.items():
         counts = query_terms(part) if part else {}
-        worth = {term: _saturated(count) * _interest(term) for term, count in counts.items()}
+        worth = {term: _saturated(count) * _term_weight(term) for term, count in counts.items()}
         share = weights.REQUEST_PARTS[name] / (sum(worth.values()) + 5)
         for term, value in worth.items():
             total[term] += value * share
@@ -125,7 +125,7 @@ def _saturated(count: int) -> float:
     return count * 6 / (count + 5)
 
 
-def _interest(term: str) -> float:
+def _term_weight(term: str) -> float:
     return weights.ROUTINE_WORD if term in _ROUTINE or (len(term) < 3 and term.isdigit()) else 1
 
 

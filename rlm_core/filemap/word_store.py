@@ -15,7 +15,7 @@ from rlm_core.text import Json
 
 logger = logging.getLogger(__name__)
 
-# A pack is written before the commits that name it, and read after an entry that named it.
+# A blob is written before the commits that name it, and read after an entry that named it.
 _GRACE_SECONDS = 86400
 
 

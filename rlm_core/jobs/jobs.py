@@ -165,7 +165,7 @@ class Jobs:
             with self._run_ended:
                 self._runs_ended += 1
                 self._run_ended.notify_all()
-        self._tidy(job)
+        self._clear_finished_chore(job)
         if job and job.dropped and seconds_left is not None and job.hops < _MOST_HOPS:
             self._requeue(job, hops=job.hops + 1)
 
@@ -176,7 +176,7 @@ class Jobs:
             alive = job.status == "running" and not job.dropped
             return None if job.finished or alive else failed(job.without_worker(), Unavailable(reason))
 
-        self._tidy(self._store.change(job_id, give_up))
+        self._clear_finished_chore(self._store.change(job_id, give_up))
 
     def resume(self, *, chores_only: bool = False) -> None:
         """Queue again each job that was dropped."""
@@ -204,7 +204,7 @@ class Jobs:
                         running[id] = merged
         return running
 
-    def _tidy(self, job: Job | None) -> None:
+    def _clear_finished_chore(self, job: Job | None) -> None:
         # A chore's payload and replies can quote a memory, and a purge wouldn't find them here.
         if job and job.finished and is_chore(job.id):
             self._store.keep_only_result(job.id)

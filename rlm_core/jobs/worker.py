@@ -102,7 +102,7 @@ class Worker:
         alarms: list[tuple[float, Callable[[], None]]] = [(calls.seconds_left(last=True), cancellation.wake)]
         if seconds_left is not None:
             alarms += self._handover_alarms(cancellation, seconds_left)
-        with journal.writing(progress), _ringing(alarms):
+        with journal.writing(progress), _timers(alarms):
             run = JobRun(job, payload, calls, journal, cancellation, self._settings.concurrency)
             ending = self._handle(job, run, cancellation)
         return journal.write(*ending)
@@ -160,7 +160,7 @@ def _reportable(job: Job, error: Exception) -> RlmError:
 
 
 @contextmanager
-def _ringing(alarms: list[tuple[float, Callable[[], None]]]) -> Iterator[None]:
+def _timers(alarms: list[tuple[float, Callable[[], None]]]) -> Iterator[None]:
     timers = [threading.Timer(seconds, ring) for seconds, ring in alarms]
     for timer in timers:
         timer.daemon = True

@@ -190,9 +190,9 @@ class _ModalLink:
         except Died as died:
             logger.warning("Modal sandbox %s is left to its time limits: %s.", self._name, died)
         with suppress(Died):
-            _wait(self._let_go(), _CALL_SECONDS)
+            _wait(self._detach_client(), _CALL_SECONDS)
 
-    async def _let_go(self) -> None:
+    async def _detach_client(self) -> None:
         try:
             if hasattr(self, "_relay"):
                 await self._relay.stdout.aclose()

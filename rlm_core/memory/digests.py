@@ -24,11 +24,11 @@ def digests_of(store: RecordStore, view: ProjectView, ids: Sequence[str]) -> dic
 
 def _withdrawn(store: RecordStore, view: ProjectView, ids: set[str]) -> set[str]:
     if view.id == GLOBAL_ID:
-        homes = store.get_many(map(location_key, ids))
+        locations = store.get_many(map(location_key, ids))
         keys = [
-            record_key(homes[key].data["project_id"], MEMORIES, id)
+            record_key(locations[key].data["project_id"], MEMORIES, id)
             for id in ids
-            if (key := location_key(id)) in homes
+            if (key := location_key(id)) in locations
         ]
         return {key.sort for key, record in store.get_many(keys).items() if record.data["status"] != "active"}
     with view.index(INDEXER) as index:

@@ -102,7 +102,7 @@ def put_file(view: ProjectView, author: str, repository: Repository, file: Docum
     about = {"tree": repository.tree, "hash": file.hash, "sections": len(keys)}
 
     def plan(batch: list[tuple[str, DocumentSection]], tx: Transaction) -> None:
-        held = _held(view, tx, repository, file.path)
+        held = _documents_from(view, tx, repository, file.path)
         for key, section in batch:
             fields = _fields(file.path, section, about | {"key": key})
             memory = next((each for each in held if each.document and each.document.key == key), None)
@@ -113,7 +113,9 @@ def put_file(view: ProjectView, author: str, repository: Repository, file: Docum
                     fields |= {"updated_by": tx.author, "updated_at": tx.at}
                 memory = records.replace(tx, memory, **fields)
             if section.memory_type == "decision":
-                successors = _held(view, tx, repository, file.superseded_by) if file.superseded_by else []
+                successors = (
+                    _documents_from(view, tx, repository, file.superseded_by) if file.superseded_by else []
+                )
                 _set_successor(tx, memory, successors[:1], is_superseded=section.status == "superseded")
 
     for batch in batched(zip(keys, file.sections, strict=True), _SECTIONS_PER_COMMIT):
@@ -125,7 +127,7 @@ def remove_file(
     view: ProjectView, author: str, repository: Repository, path: str, keep: Iterable[str] = ()
 ) -> None:
     unclaimed = set(keep)
-    for memory in _held(view, view, repository, path):
+    for memory in _documents_from(view, view, repository, path):
         if memory.document and memory.document.key in unclaimed:
             unclaimed.remove(memory.document.key)
             continue
@@ -133,7 +135,7 @@ def remove_file(
         view.commit(author, partial(_delete, view, memory.id))
 
 
-def _held(
+def _documents_from(
     view: ProjectView, source: ProjectView | Transaction, repository: Repository, path: str
 ) -> list[Memory]:
     with view.index(INDEXER) as index:

@@ -10,7 +10,7 @@ from rlm_core.text import Json
 def set_status(tx: Transaction, memory: Memory, status: Status, edits: Json | None = None) -> Memory:
     """The only way that a status changes. `edits` go into the same new version."""
     if status == "active":
-        # Nothing supersedes an active memory, which also rules out a circle.
+        # Nothing supersedes an active memory, which also rules out a cycle.
         for newer_id in memory.successors:
             records.write_link(tx, newer_id, memory.id, "supersedes", present=False)
     return records.revise(tx, records.load(tx, memory.id), (edits or {}) | {"status": status})

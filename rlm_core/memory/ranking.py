@@ -133,7 +133,7 @@ def _shortlist(index: Index, words: Array, meaning: Meaning | None, wanted: Arra
 
 
 def _with_neighbours(index: Index, rows: Array, relevance: Array) -> Array:
-    """Notes from one sitting explain each other, so a match moves part way up to a better one beside it.
+    """Notes written together explain each other, so a match moves part way up to a better one beside it.
 
     It never passes that one, and a note that doesn't match at all stays out.
     """

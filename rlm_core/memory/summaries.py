@@ -13,7 +13,7 @@ from rlm_core.memory.memories import require_task
 from rlm_core.memory.model import Memory, MemoryType, TaskStatus, default_importance, new_id
 from rlm_core.memory.search import Filters, newest, search
 from rlm_core.memory.seen_files import NOTHING_SEEN, SeenFiles
-from rlm_core.memory.tasks import refuse_circle
+from rlm_core.memory.tasks import refuse_cycle
 from rlm_core.projects.project import GLOBAL_ID
 from rlm_core.projects.view import ProjectView
 from rlm_core.redaction import Redactor
@@ -82,7 +82,7 @@ def save_task(
             ids = [task_id] if task_id else tagged(index, task_title_tag(caller.member, fields["title"]))
         task = max(records.load_many(tx, ids), key=lambda task: task.updated_at, default=None)
         if task:
-            refuse_circle(tx, task.id, parent_id)
+            refuse_cycle(tx, task.id, parent_id)
         saved = _save(tx, "task_summary", task, fields if task else {"task_status": "open"} | fields)
         return branches.move_task(tx, saved, seen)
 

@@ -28,13 +28,13 @@ def change_task(view: ProjectView, author: str, task_id: str, changes: Json) -> 
     def plan(tx: Transaction) -> Memory:
         require_task(view, task_id)
         require_task(view, changes.get("task_id"))
-        refuse_circle(tx, task_id, changes.get("task_id"))
+        refuse_cycle(tx, task_id, changes.get("task_id"))
         return records.revise(tx, records.load(tx, task_id), changes)
 
     return view.commit(author, plan)
 
 
-def refuse_circle(tx: Transaction, task_id: str, parent_id: str | None) -> None:
+def refuse_cycle(tx: Transaction, task_id: str, parent_id: str | None) -> None:
     seen = set()
     while parent_id and parent_id not in seen:
         if parent_id == task_id:

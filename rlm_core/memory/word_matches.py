@@ -1,4 +1,4 @@
-"""How well each memory matches the letter of a query."""
+"""How well each memory matches the words and exact names of a query."""
 
 from collections.abc import Iterator, Sequence
 

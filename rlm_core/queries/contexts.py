@@ -37,7 +37,7 @@ class Content(BaseModel, frozen=True):
     sha256: str
 
     @property
-    def twin_key(self) -> Key:
+    def dedup_key(self) -> Key:
         """Finds an equal text, but never another member's: that would reveal what they have stored."""
         identity = to_json([self.owner, self.project_id, self.sha256])
         return Key("contexts/by-content", hashlib.sha256(identity.encode()).hexdigest())
@@ -121,13 +121,13 @@ class Contexts:
         )
 
     def renew(self, content: Content) -> Context | None:
-        twin = self._records.get(content.twin_key)
-        record = twin and self._records.get(Key(_CONTEXTS, twin.data["handle"]))
-        if not (twin and record):
+        duplicate = self._records.get(content.dedup_key)
+        record = duplicate and self._records.get(Key(_CONTEXTS, duplicate.data["handle"]))
+        if not (duplicate and record):
             return None
         context = Context(**record.data | {"name": content.name or record.data["name"]}, reused=True)
         try:
-            return self._save(context, twin.version)
+            return self._save(context, duplicate.version)
         except Conflict:
             return self.renew(content)
 
@@ -154,8 +154,8 @@ class Contexts:
         context = self.get(caller, handle)
         if context.owner != caller.member and not caller.has("admin"):
             raise Forbidden(f"This context belongs to {context.owner}.", "Ask them or an admin to delete it.")
-        twin = [] if context.piece_of else [Delete(context.twin_key)]
-        self._records.commit([Delete(Key(_CONTEXTS, handle)), *twin])
+        dedup = [] if context.piece_of else [Delete(context.dedup_key)]
+        self._records.commit([Delete(Key(_CONTEXTS, handle)), *dedup])
         self._blobs.delete(f"{_CONTEXTS}/{handle}")
 
     def begin_upload(self, content: Content) -> Json:
@@ -218,18 +218,18 @@ class Contexts:
         while True:
             with suppress(Conflict):
                 return self._save(context, ABSENT)
-            if twin := self.renew(content):
+            if duplicate := self.renew(content):
                 # A resent commit can conflict with its own first copy.
-                if twin.handle != handle:
+                if duplicate.handle != handle:
                     self._blobs.delete(f"{_CONTEXTS}/{handle}")
-                return twin
+                return duplicate
 
-    def _save(self, context: Context, twin_version: str) -> Context:
+    def _save(self, context: Context, dedup_version: str) -> Context:
         expires_at = int(clock.now()) + self._settings.context_days * _DAY_SECONDS
         context = context.model_copy(update={"expires_at": clock.timestamp(expires_at)})
-        twin = Put(context.twin_key, {"handle": context.handle}, twin_version, expires_at)
+        dedup = Put(context.dedup_key, {"handle": context.handle}, dedup_version, expires_at)
         self._records.commit(
-            [twin, Put(Key(_CONTEXTS, context.handle), context.model_dump(), expires_at=expires_at)]
+            [dedup, Put(Key(_CONTEXTS, context.handle), context.model_dump(), expires_at=expires_at)]
         )
         return context
 

@@ -51,7 +51,7 @@ _MARKUP = [
     )
 ]
 _PART = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
-_EVERYWHERE = frozenset(
+_COMMON_WORDS = frozenset(
     """self this def class return import from none true false null nil not else elif for while try except
     catch raise throw new var let const func function public private protected static void int str string
     bool type pub use mut impl struct enum package export default async await end get set add init args
@@ -100,7 +100,7 @@ def _about_code(path: str, text: str, symbols: list[Symbol]) -> list[str]:
         if is_alone or _likeness(path, names[0]) == 2:
             about = comment
         else:
-            names[0] += _aside(names[0], comment)
+            names[0] += _in_parentheses(names[0], comment)
     return _with_listing(about.strip(), "Defines", names)
 
 
@@ -131,7 +131,7 @@ def _likeness(path: str, name: str) -> int:
     return 2 if name in (stem, stem.removesuffix("s")) else int(stem[:4] in name)
 
 
-def _aside(name: str, comment: str) -> str:
+def _in_parentheses(name: str, comment: str) -> str:
     """A symbol's comment, to follow its name in a list."""
     comment = comment.removeprefix(f"{name} ").removesuffix(".")
     is_capitalised = comment.partition(" ")[0].istitle()
@@ -206,9 +206,9 @@ def _sentence(prose: str) -> str:
 
 
 @lru_cache(maxsize=2**16)
-def _telling_parts(word: str) -> tuple[str, ...]:
+def _keyword_parts(word: str) -> tuple[str, ...]:
     parts = (part.lower() for part in _PART.findall(word)) if word.isascii() and len(word) < 60 else ()
-    return tuple(part for part in parts if part not in _EVERYWHERE and not is_stop_word(part))
+    return tuple(part for part in parts if part not in _COMMON_WORDS and not is_stop_word(part))
 
 
 def keywords(path: str, symbols: list[Symbol], words: Counter[str]) -> list[str]:
@@ -216,5 +216,5 @@ def keywords(path: str, symbols: list[Symbol], words: Counter[str]) -> list[str]
     names = [symbol.name.rpartition(".")[2] for symbol in symbols[:100]]
     if len(names) < _KEYWORDS:
         names += sorted(words, key=words.__getitem__, reverse=True)[:30]
-    common = Counter(chain.from_iterable(map(_telling_parts, names))).most_common()[:_KEYWORDS]
-    return list(dict.fromkeys([*_telling_parts(stem_of(path)), *(part for part, _ in common)]))[:_KEYWORDS]
+    common = Counter(chain.from_iterable(map(_keyword_parts, names))).most_common()[:_KEYWORDS]
+    return list(dict.fromkeys([*_keyword_parts(stem_of(path)), *(part for part, _ in common)]))[:_KEYWORDS]

@@ -113,8 +113,8 @@ class TreeDiff:
         )
         for key in keys:
             taken = set(renames.values())
-            sources = _sole({old: key(old, hash) for old, hash in olds.items() if old not in renames})
-            targets = _sole({new: key(new, hash) for new, hash in news.items() if new not in taken})
+            sources = _unique({old: key(old, hash) for old, hash in olds.items() if old not in renames})
+            targets = _unique({new: key(new, hash) for new, hash in news.items() if new not in taken})
             renames |= {old: targets[shared] for shared, old in sources.items() if shared in targets}
         return renames
 
@@ -133,7 +133,7 @@ class TreeDiff:
         return {"", tree_id(self.checkout), *(tree for tree in mapped if 2 * here[tree] > mapped[tree])}
 
 
-def _sole(keys: Mapping[str, object]) -> dict[object, str]:
+def _unique(keys: Mapping[str, object]) -> dict[object, str]:
     """The keys that only one path has."""
     paths = defaultdict(list)
     for path, key in keys.items():

@@ -80,9 +80,9 @@ class ScanUpload:
         if self._is_default:
             self._prune("deleted", [path for path in absent if path not in renames], own)
             self._prune("skipped", diff.now_skipped(), own)
-        self._require_turn()
+        self._raise_if_overtaken()
 
-    def _require_turn(self) -> None:
+    def _raise_if_overtaken(self) -> None:
         """Before notes and documents are sent, whose operations don't check it themselves."""
         if self.branch.revisions:
             self._put()
@@ -93,7 +93,7 @@ class ScanUpload:
         left = (path for path in absent if known[path].scanner or not known[path].gone)
         deleted = {path for path in left if known[path].tree in own and not known[path].branch_only}
         if notes := fetch_notes(self._call, project, [*due, *deleted], due=True):
-            self._require_turn()
+            self._raise_if_overtaken()
             self._stale_notes = check_notes(self._call, project, notes, self._diff, deleted, renames)
             self._stale_memories += len(self._stale_notes)
 

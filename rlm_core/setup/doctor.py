@@ -169,8 +169,8 @@ def _team_endpoint(settings: Settings, drop_lost: bool) -> Iterator[Check]:
                 fix = "To go straight there, add the endpoint's host to NO_PROXY."
                 yield Check("proxy", "notice", f"Calls go through the proxy {proxy}.", fix)
             server = backend.call("describe_server", {})
-            yield from _reached(settings, server)
-            yield from _through(backend, server)
+            yield from _version_and_token(settings, server)
+            yield from _endpoint_services(backend, server)
             yield from check_blobs(backend, drop_lost)
     except Unauthenticated as error:
         yield Check("endpoint", "ok", f"{settings.url} answers.")
@@ -179,7 +179,7 @@ def _team_endpoint(settings: Settings, drop_lost: bool) -> Iterator[Check]:
         yield failed("token" if error.argument == "RLM_TOKEN" else "endpoint", error)
 
 
-def _reached(settings: Settings, server: Json) -> Iterator[Check]:
+def _version_and_token(settings: Settings, server: Json) -> Iterator[Check]:
     url, ours = settings.url or "", metadata.version("rlm-memory")
     yield Check("endpoint", "ok", f"{url} runs rlm-memory {server['version']}.")
     if server["version"] != ours:
@@ -196,7 +196,7 @@ def _reached(settings: Settings, server: Json) -> Iterator[Check]:
         yield Check("token", "skipped", "This endpoint asks for none.")
 
 
-def _through(backend: Backend, server: Json) -> Iterator[Check]:
+def _endpoint_services(backend: Backend, server: Json) -> Iterator[Check]:
     """The model and the kernel are tried by a real job, which also proves the queue and the worker."""
 
     def storage() -> str:

@@ -15,7 +15,7 @@ def check_blobs(backend: Backend, drop: bool) -> Iterator[Check]:
     try:
         while True:
             page = backend.call("find_lost_records", {"after": page["next"]})
-            yield from (_handled(backend, loss, drop) for loss in page["lost"])
+            yield from (_report_or_drop(backend, loss, drop) for loss in page["lost"])
             if not page["next"]:
                 return
     except NotFound:
@@ -24,7 +24,7 @@ def check_blobs(backend: Backend, drop: bool) -> Iterator[Check]:
         yield failed("storage", error)
 
 
-def _handled(backend: Backend, loss: Json, drop: bool) -> Check:
+def _report_or_drop(backend: Backend, loss: Json, drop: bool) -> Check:
     missing = f"The blob {loss['blob']} is missing or damaged."
     if loss["collection"] == WORDS:
         fix = "Run `rlm index --rescan` in that project's checkout."

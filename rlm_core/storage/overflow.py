@@ -42,12 +42,12 @@ class OverflowRecords:
         self._reported: set[str] = set()
 
     def get(self, key: Key) -> Record | None:
-        if (record := self._whole(self._records.get(key))) and record.lost:
+        if (record := self._with_blob_data(self._records.get(key))) and record.lost:
             raise _lost(record)
         return record
 
     def get_many(self, keys: Iterable[Key]) -> dict[Key, Record]:
-        found = map(self._whole, self._records.get_many(keys).values())
+        found = map(self._with_blob_data, self._records.get_many(keys).values())
         return {record.key: record for record in found if record}
 
     def range(
@@ -60,7 +60,7 @@ class OverflowRecords:
         reverse: bool = False,
     ) -> Iterator[Record]:
         found = self._records.range(partition, prefix=prefix, after=after, limit=limit, reverse=reverse)
-        return filter(None, map(self._whole, found))
+        return filter(None, map(self._with_blob_data, found))
 
     def commit(self, writes: Sequence[Write]) -> dict[Key, str]:
         limits.COMMIT_RECORDS.check(len(writes))
@@ -103,7 +103,7 @@ class OverflowRecords:
             if put.key not in stored or stored[put.key].version != put.version:
                 self._blobs.delete(_blob_key(put.key, put.version))
 
-    def _whole(self, record: Record | None) -> Record | None:
+    def _with_blob_data(self, record: Record | None) -> Record | None:
         while record and (blob_key := blob_of(record)):
             with suppress(ValueError):
                 return record._replace(data=json.loads(read_blob(self._blobs, blob_key) or b""))

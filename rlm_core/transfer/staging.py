@@ -76,11 +76,11 @@ class Staging:
 
     def _relinked(self, project: int, line: Json) -> Json:
         def new_id(id: str, at: str = "") -> str:
-            return (self._meant(project, id, at) or (id, False))[0]
+            return (self._resolve(project, id, at) or (id, False))[0]
 
         kind = line["kind"]
         if line.get("task_id"):
-            task_id, is_task = self._meant(project, line["task_id"]) or (None, False)
+            task_id, is_task = self._resolve(project, line["task_id"]) or (None, False)
             line["task_id"] = task_id if is_task else None
         for note in line.get("newer") or []:
             note["id"] = new_id(note["id"])
@@ -93,7 +93,7 @@ class Staging:
         elif kind == "digest":
             line |= {
                 "id": new_id(line["id"]),
-                "sources": [self._anywhere(project, id) for id in line["sources"]],
+                "sources": [self._resolve_in_any_project(project, id) for id in line["sources"]],
             }
         elif kind == "file":
             for trace in [*line["edit_history"], *line["origins"].values()]:
@@ -101,7 +101,7 @@ class Staging:
                     trace["memory_id"] = new_id(trace["memory_id"], trace.get("date", line["last_modified"]))
         return line
 
-    def _meant(self, project: int, source_id: str, at: str = "") -> tuple[str, bool] | None:
+    def _resolve(self, project: int, source_id: str, at: str = "") -> tuple[str, bool] | None:
         """Of several memories with one id: the newest that existed at that time, else the first."""
         query = """
             SELECT new_id, is_task FROM memories WHERE source_id = ? AND project = ?
@@ -110,7 +110,7 @@ class Staging:
         found: tuple[str, bool] | None = self._db.execute(query, [source_id, project, at]).fetchone()
         return found
 
-    def _anywhere(self, project: int, source_id: str) -> str:
+    def _resolve_in_any_project(self, project: int, source_id: str) -> str:
         """The global digest draws on other projects' memories."""
         query = "SELECT new_id FROM memories WHERE source_id = ? ORDER BY project != ?, rowid LIMIT 1"
         return str((self._db.execute(query, [source_id, project]).fetchone() or [source_id])[0])

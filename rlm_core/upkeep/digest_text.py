@@ -17,7 +17,7 @@ _SOURCES_OF_A_POINT = 3
 Scope = Literal["task", "project", "all projects"]
 
 
-class Wording(NamedTuple):
+class DigestText(NamedTuple):
     text: str
     sources: list[str]
 
@@ -31,11 +31,11 @@ class _Reply(BaseModel):
     points: list[_Point]
 
 
-def extracted(notes: Sequence[Note]) -> Wording:
+def extracted(notes: Sequence[Note]) -> DigestText:
     """All the notes, with the longest lines that fit; or else as many as fit of the shortest."""
     for chars in (500, 350, 250, 200, 160, _SHORTEST_LINE_CHARS):
         if len(text := _under_headings(notes, chars)) <= limits.DIGEST_CHARS:
-            return Wording(text, [note.id for note in notes])
+            return DigestText(text, [note.id for note in notes])
     kept: list[Note] = []
     for note in notes:
         if len(_under_headings([*kept, note], _SHORTEST_LINE_CHARS)) > limits.DIGEST_CHARS:
@@ -52,7 +52,7 @@ def _under_headings(notes: Sequence[Note], chars: int) -> str:
     return "\n".join(line for lines in sections.values() for line in lines)
 
 
-def condensed(run: JobRun, scope: Scope, notes: Sequence[Note]) -> Wording:
+def condensed(run: JobRun, scope: Scope, notes: Sequence[Note]) -> DigestText:
     """Raises RlmError if the model fails. A point that names none of the notes is dropped."""
     every = (note.model_dump() for note in notes)
     shown = next(in_batches("digest", every, run.calls.model(sub=True), len(notes)))
@@ -74,7 +74,7 @@ def condensed(run: JobRun, scope: Scope, notes: Sequence[Note]) -> Wording:
             sources += ids
     if not lines:
         raise UnusableReply
-    return Wording("\n".join(lines), list(dict.fromkeys(sources)))
+    return DigestText("\n".join(lines), list(dict.fromkeys(sources)))
 
 
 def _cited(text: str, ids: Sequence[str]) -> str:

@@ -21,9 +21,9 @@ from rlm_core.memory.records import location_key
 from rlm_core.projects.view import ProjectView
 from rlm_core.storage.port import Check, Key, RecordStore, version_of
 from rlm_core.text import Json, to_json
-from rlm_core.upkeep import digest_sources as choosing
+from rlm_core.upkeep import digest_sources
 from rlm_core.upkeep.digest_sources import MOST_NOTES, Note
-from rlm_core.upkeep.digest_text import Scope, Wording, condensed, extracted
+from rlm_core.upkeep.digest_text import DigestText, Scope, condensed, extracted
 
 # Beside the digests, so that a purge takes it too. With it, the global digest needs no project's index.
 _HIGHLIGHTS = "highlights"
@@ -74,8 +74,11 @@ class Digester:
         self._refresh_tasks(view, {id: made for id, made in tasks.items() if stored.get(id) != made})
         for id in stored.keys() - {*tasks, "project", _HIGHLIGHTS}:
             self._remove(view, id)
-        memories = choosing.project_memories(view)
-        wanted = {"project": choosing.as_notes(memories), _HIGHLIGHTS: choosing.highlights(view, memories)}
+        memories = digest_sources.project_memories(view)
+        wanted = {
+            "project": digest_sources.as_notes(memories),
+            _HIGHLIGHTS: digest_sources.highlights(view, memories),
+        }
         for id, notes in wanted.items():
             draft = _Draft(id, "project", notes, self._hash(notes), {}, by_model=id == "project")
             if not notes:
@@ -86,7 +89,7 @@ class Digester:
     def refresh_global(self, view: ProjectView, project_ids: Sequence[str]) -> None:
         found = self._records.get_many(record_key(id, DIGESTS, _HIGHLIGHTS) for id in project_ids).values()
         latest = sorted(found, key=lambda record: record.data["updated_at"], reverse=True)[:_GLOBAL_PROJECTS]
-        notes = choosing.in_turns(StoredDigest(**record.data).notes for record in latest)[:MOST_NOTES]
+        notes = digest_sources.in_turns(StoredDigest(**record.data).notes for record in latest)[:MOST_NOTES]
         rests_on = {record.key: record.version for record in latest}
         draft = _Draft("global", "all projects", notes, self._hash(notes), rests_on)
         if not notes:
@@ -109,7 +112,7 @@ class Digester:
     def _refresh_tasks(self, view: ProjectView, hashes: Mapping[str, str]) -> None:
         def refresh(task_id: str, *, by_model: bool) -> None:
             self._run.check()
-            if notes := choosing.task_notes(view, task_id):
+            if notes := digest_sources.task_notes(view, task_id):
                 self._write(
                     view, _Draft(task_id, "task", notes, hashes[task_id], self._locations(notes), by_model)
                 )
@@ -124,7 +127,7 @@ class Digester:
             refresh(task_id, by_model=False)
 
     def _write(self, view: ProjectView, draft: _Draft) -> None:
-        wording, fields = self._worded(draft)
+        text, fields = self._text_and_fields(draft)
 
         def plan(tx: Transaction) -> bool:
             # A purge may have come while the model was writing. The checks make this hold at the commit too.
@@ -133,7 +136,7 @@ class Digester:
                 return False
             for key, version in draft.rests_on.items():
                 tx.also(Check(key, version))
-            digest = StoredDigest(**wording._asdict(), **fields, updated_at=tx.at)
+            digest = StoredDigest(**text._asdict(), **fields, updated_at=tx.at)
             tx.put(DIGESTS, draft.id, digest.model_dump(exclude_defaults=True))
             return True
 
@@ -142,7 +145,7 @@ class Digester:
         elif draft.id != _HIGHLIGHTS:
             self.report.written.append(draft.id)
 
-    def _worded(self, draft: _Draft) -> tuple[Wording, Json]:
+    def _text_and_fields(self, draft: _Draft) -> tuple[DigestText, Json]:
         fields: Json = {"ai_powered": False, "made_from": draft.made_from}
         if draft.id == _HIGHLIGHTS:
             fields["notes"] = draft.notes

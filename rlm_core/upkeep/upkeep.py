@@ -132,7 +132,7 @@ class Upkeep:
         # Taken first, so that whatever is written meanwhile counts as a change in the next round.
         seq, key = view.head.seq, _mark_key(view.id)
         before = self._records.get(key)
-        # A mark from before there were pairs has no `compared`.
+        # A mark of format 1 has no `compared`.
         find_pairs(view, before.data.get("compared", 0) if before else 0)
         digester.refresh_project(view)
         if self._model:

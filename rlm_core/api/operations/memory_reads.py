@@ -59,8 +59,8 @@ def search_memory_light(app: App, caller: Caller, args: Search) -> results.Hits:
         personal = app.personal.ids(caller)
         found = search.search_everywhere(app.projects, caller, query, args.limit, filters, personal)
         memories = [memory for _, memory in found.hits]
-        homes = {app.memories.project_of(caller, memory.id) for memory in memories if memory.unsettled}
-        result = _hits(homes, memories, caller, _caveat(app, None), [name for name, _ in found.hits])
+        paired_in = {app.memories.project_of(caller, memory.id) for memory in memories if memory.unsettled}
+        result = _hits(paired_in, memories, caller, _caveat(app, None), [name for name, _ in found.hits])
         return {**result, "skipped_projects": found.skipped_projects} if found.skipped_projects else result
     view = project_to_read(app, caller, args.locator)
     views = [view, *app.personal.views(caller, view.id)] if view else app.personal.views(caller, GLOBAL_ID)

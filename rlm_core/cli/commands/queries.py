@@ -167,9 +167,9 @@ def execute(
 
 
 @click.command("contexts")
-@click.option("--delete", "doomed", metavar="HANDLE", multiple=True, help="Delete this text.")
+@click.option("--delete", "to_delete", metavar="HANDLE", multiple=True, help="Delete this text.")
 @json_option
-def list_contexts(doomed: tuple[str, ...], as_json: bool) -> None:
+def list_contexts(to_delete: tuple[str, ...], as_json: bool) -> None:
     """List the stored texts, or delete some.
 
     \b
@@ -178,9 +178,9 @@ def list_contexts(doomed: tuple[str, ...], as_json: bool) -> None:
       rlm contexts --delete ctx_5f2c9d0b7a1e4c3f8d6b
     """
     backend = connect()
-    if doomed:
+    if to_delete:
         deleted = []
-        for handle in dict.fromkeys(doomed):
+        for handle in dict.fromkeys(to_delete):
             deleted.append(backend.call("delete_context", {"handle": handle})["handle"])
             # At once, because the next one may be refused.
             note(f"Deleted {deleted[-1]}.")

@@ -64,7 +64,7 @@ class Checker:
             fresh = _with(ref, hash=now.hash, state=None, change=None)
             yield _anchored(note.topic, fresh, now) if wants_anchors else fresh
             return
-        # A mark from before there were anchors stays. Otherwise git may still have what the writer saw.
+        # A marked file with no anchors stays marked. For an unmarked one, git may have what the writer saw.
         if ref.anchors is None and may_anchor and ref.hash and not ref.state:
             seen = version_with(self.files, ref.path, ref.hash)
             ref = _anchored(note.topic, ref, seen) if seen else ref

@@ -35,7 +35,7 @@ def sync_documents(call: Call, project_id: str, diff: TreeDiff, branch: BranchSt
     try:
         state = call("get_documents", target)
     except NotFound:
-        # A server from before documents.
+        # An older endpoint lacks the operation.
         return {}
     before = state["options"] or {}
     enabled = before.get("documents", True) if options["documents"] is None else options["documents"]
