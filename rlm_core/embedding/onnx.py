@@ -18,11 +18,13 @@ _MULTILINGUAL_TOKENS = 80_000
 _AT_ONCE = 4
 # Held by each thread that is inside onnxruntime.
 _running = threading.Semaphore(_AT_ONCE)
+_exiting = threading.Event()
 
 
 @atexit.register
 def _wait_for_threads() -> None:
     """The process would abort if Python ended a daemon thread in there."""
+    _exiting.set()
     for _ in range(_AT_ONCE):
         _running.acquire(timeout=5)
 
@@ -67,6 +69,9 @@ class OnnxEmbedder:
         # One at a time: a quantised model scales a whole batch together, so a text's vector would vary.
         means = []
         for text in texts:
+            if _exiting.is_set():
+                # Otherwise a busy thread retakes the semaphore ahead of the exit, for ever.
+                threading.Event().wait()
             with _running:
                 means.append(self._mean_of_tokens(text))
         return unit_rows(np.stack(means))

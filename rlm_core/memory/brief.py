@@ -94,7 +94,8 @@ def _entries(store: RecordStore, sources: Sources, chars: int) -> list[_Entry]:
         for place, id in enumerate(key_ids(view, section.filters, _quota(section, most)))
     ]
     chosen = sorted(chosen, key=lambda each: each[0])[:most]
-    found = store.get_many(key for _, _, key in chosen)
+    stored = store.get_many(key for _, _, key in chosen)
+    found = {key: record for key, record in stored.items() if not record.lost}
     entries = [
         _Entry(section, Memory.model_validate(found[key].data)) for _, section, key in chosen if key in found
     ]

@@ -30,7 +30,8 @@ def _withdrawn(store: RecordStore, view: ProjectView, ids: set[str]) -> set[str]
             for id in ids
             if (key := location_key(id)) in locations
         ]
-        return {key.sort for key, record in store.get_many(keys).items() if record.data["status"] != "active"}
+        found = store.get_many(keys).items()
+        return {key.sort for key, record in found if record.lost or record.data["status"] != "active"}
     with view.index(INDEXER) as index:
         active = has_status(index, "active")
         return {id for id in ids if id in index.row_of and not active[index.row_of[id]]}

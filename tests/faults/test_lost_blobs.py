@@ -57,6 +57,16 @@ def test_the_rest_is_found_and_exported_and_the_loss_is_named(agent, new_agent, 
     assert lost[0] in report
 
 
+def test_the_brief_and_digests_go_on_without_it(app, agent, ids):
+    for _, job in app.upkeep.start_round().jobs:
+        app.jobs.wait(Caller("backend-dev"), job.id, 120)
+    assert ids["large"] in agent("get_global_summary")["digest"]["text"]
+    [blob] = app.blobs.list("records/")
+    app.blobs.delete(blob.key)
+    assert ids["small"] in LocalBackend(app, Caller("backend-dev")).call("get_brief", SHOP)["text"]
+    assert ids["large"] not in agent("get_global_summary").get("digest", {}).get("text", "")
+
+
 @pytest.mark.parametrize("command", [["forget", "--purge", "--yes"], ["doctor", "--drop-lost"]])
 def test_it_can_be_removed_and_what_it_replaced_comes_back(agent, cli, ids, lost, command):
     cli(*command, *[ids["large"]] * (command[0] == "forget"))
