@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from rlm_core.redaction.hints import LONG_RUN
 from rlm_core.redaction.key_formats import KEY_FORMATS
 from rlm_core.redaction.values import SECRET_NAMES, is_code, is_given, is_like_a_password, is_random, is_uuid
 
@@ -16,10 +17,8 @@ PRIVATE_KEY = (
     r"(?:(?:[^-]|-(?!----)){0,16000}+-----END [A-Z ]{0,50}-----"
     r"|(?:(?:\s|\\n){1,8}[A-Za-z0-9+/=]{16,})*))"
 )
-KNOWN_KEY = rf"\b(?P<secret>{'|'.join(KEY_FORMATS)})"
-# Every other secret lies on one line, and that line holds one of these in some letter case.
-HINTS = b"""pass pwd secret token :// bearer basic eyj cookie session auth credential identified
-    mysql mariadb redis-cli sqlcmd ldap login curl""".split()
+# The look-ahead spares most words a try at every format.
+_KNOWN_KEY = rf"\b(?=\S{{15}})(?P<secret>{'|'.join(KEY_FORMATS)})"
 
 _QUOTED_OR_BARE = (
     r"""(?P<quote>["'])?(?P<secret>(?(quote)(?:(?!(?P=quote))[^\n]){1,500}|[^\s"'`,;]{1,500}))"""
@@ -113,32 +112,54 @@ class Rule(NamedTuple):
     # Its group `secret` is what goes.
     pattern: re.Pattern[str]
     applies: Callable[[Match], bool]
+    # The line of each secret that it finds has one of these. See `hints.py`.
+    hints: tuple[str, ...]
 
 
-_RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
-    ("private key", PRIVATE_KEY, bool),
-    ("JWT", r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)", bool),
-    ("API key", KNOWN_KEY, _is_key),
-    ("URL credentials", r"://(?P<secret>[^\s/:@\[]{0,200}:[^\s/]{1,300}|[\w-]{20,200})@", _is_url_password),
+_NAME_END = r"""[_*`"'\\ \t=:>]"""
+_NAME_HINTS = (
+    rf"pass(?:word|wd|phrase)?{_NAME_END}",
+    rf"secret{_NAME_END}",
+    rf"token{_NAME_END}",
+    "pwd",
+    # Not where it is plainly a variable, as it is in most code.
+    rf"key(?:(?<=[\w-]key)(?:-data)?{_NAME_END}|:| (?:is|was|to|for|of|in|on|\())",
+)
+
+_RULES: list[tuple[str, str, Callable[[Match], bool], tuple[str, ...]]] = [
+    # The one kind that spans lines, so `redact_source` takes it out first.
+    ("private key", PRIVATE_KEY, bool, ()),
+    ("JWT", r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)", bool, ("eyj",)),
+    ("API key", _KNOWN_KEY, _is_key, (LONG_RUN,)),
+    (
+        "URL credentials",
+        r"://(?P<secret>[^\s/:@\[]{0,200}:[^\s/]{1,300}|[\w-]{20,200})@",
+        _is_url_password,
+        (r"://[^\s/]{1,501}@",),
+    ),
     (
         "URL credentials",
         r"curl [^\n]{0,300}?(?<= )(?:-u|--user) [\"']?[^\s:]{1,200}+:(?P<secret>[^\s\"'`]{3,300})",
         _is_given,
+        ("curl ",),
     ),
     (
         "URL credentials",
         r"[?&;](?i:sig|(?:x-amz-|x-goog-)?signature|key|code|auth)=(?P<secret>[\w%+/=~.-]{20,2000}+)",
         lambda match: _is_random(match) and not is_uuid(match["secret"]),
+        (r"=(?<=[a-z]=)[\w%+/=~.?-]{20}",),
     ),
     (
         "authorization header",
         r"(?:\b(?:Bearer|Basic)|: (?:bearer|Token)) (?P<secret>(?=\S{0,255}[\d=])[\w.~+/=-]{16,})",
         _is_header_value,
+        ("bearer ", "basic ", rf"token{_NAME_END}"),
     ),
     (
         "authorization header",
         r"""(?i:authorization)["']?: ["']?(?:[A-Za-z]{2,12} )?(?P<secret>[\w.~+/=-]{16,2000}+)""",
         _is_random,
+        ("authorization",),
     ),
     (
         "cookie",
@@ -146,12 +167,14 @@ _RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
         r"(?:(?i:sessionid|sessid|[_.-]session|\.sid|remember_?(?:me|token)?)|\b(?:session|sid))"
         r"=(?P<secret>[\w%+/=~.|:-]{8,4000}+)",
         lambda match: _is_random(match) or (_is_given(match) and is_like_a_password(match["secret"], 12)),
+        ("session(?:id)?=", "sid=", "remember"),
     ),
     (
         "cookie",
         r"(?i:cookie): (?:[^\s;]{1,300}+; ){0,20}?[\w.-]{0,40}?(?i:sess|auth|sid)[\w.-]{0,20}+"
         r"""=(?P<secret>(?!\[REDACTED)[^\s;"'`]{3,4000}+)""",
         _is_given,
+        ("cookie: ",),
     ),
     (
         "password or token",
@@ -163,6 +186,7 @@ _RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
         r"| -pass(?:in|out)? pass:| -(?:store|key)pass "
         rf"|(?:(?:WITH|ENCRYPTED|LOGIN) PASSWORD|(?i:identified by)) (?=['\"])){_QUOTED_OR_BARE}",
         _is_given,
+        (" -[pwask]", "password ['\"]", "identified by"),
     ),
     (
         "password or token",
@@ -172,6 +196,7 @@ _RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
         rf"""|\#define[ ]\w{{0,60}}(?i:{SECRET_NAMES})[ \t]{{1,40}}")"""
         r"""(?P<secret>(?<=>)[^\s<]{3,500}+(?=</)|(?<!>)[^\n"']{3,500}+(?=["']))""",
         lambda match: _is_given(match) and not (match["name"] and _name_is(_NO_CREDENTIAL, match)),
+        _NAME_HINTS,
     ),
     (
         "password or token",
@@ -179,6 +204,7 @@ _RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
         # In a URL, the next parameter ends it.
         + _QUOTED_OR_BARE.replace(r"""[^\s"'`,;]""", r"""(?:(?!&\w+=)[^\s"'`,;])"""),
         _is_assigned,
+        _NAME_HINTS,
     ),
     (
         "password or token",
@@ -190,6 +216,7 @@ _RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
         r"|(?:(?<=--password)|(?<=--token)|(?<=--secret)|(?<=-key)|(?<=_KEY)|(?<=_key))[ ])"
         rf"""(?:[br]?["'`\\]{{1,3}})?{_OPAQUE}(?![(\[]|[.:]\S)""",
         _is_nearby,
+        (*_NAME_HINTS, "credential", rf"auth{_NAME_END}"),
     ),
     (
         "password or token",
@@ -198,6 +225,7 @@ _RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
         r"(?:(?: (?:for|of|in|on|to)(?: [\w-]{1,30}+){1,3}?| \([^\n)]{1,40}+\))?(?P<verb> is| was| to|:))?"
         rf""" ["'`]?{_OPAQUE}(?![(\[]|[.:]\S)""",
         _is_told,
+        _NAME_HINTS,
     ),
 ]
 
@@ -205,4 +233,4 @@ _RULES: list[tuple[str, str, Callable[[Match], bool]]] = [
 @cache
 def rules() -> list[Rule]:
     """Compiled at first use, which a read never comes to."""
-    return [Rule(kind, re.compile(pattern), applies) for kind, pattern, applies in _RULES]
+    return [Rule(kind, re.compile(pattern), applies, hints) for kind, pattern, applies, hints in _RULES]

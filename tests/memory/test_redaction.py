@@ -101,6 +101,11 @@ def test_source_loses_the_same_secrets_and_keeps_its_lines(text, redacted):
     assert clean.count("\n") == 2 * text.count("\n") + 3
 
 
+@pytest.mark.parametrize("start", ["sid=", "remember_me=", "/report?sp=r&sig="])
+def test_source_loses_a_secret_whose_line_has_no_other_sign_of_one(start):
+    assert redact_source(f"one\n{start}{BODY}\nthree") == f"one\n{start}[REDACTED]\nthree"
+
+
 @pytest.mark.parametrize("text", INNOCENT)
 def test_what_only_looks_like_one_is_untouched(text):
     assert redact(text) == text

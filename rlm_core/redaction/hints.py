@@ -1,0 +1,39 @@
+"""Finds the few lines of a long text that a rule needs to see.
+
+A hint is a pattern that is sought in the text in lower case, with `?` for each character that isn't ASCII.
+It starts with a literal, which makes it a hundred times quicker to seek than a rule.
+"""
+
+import re
+import string
+from collections.abc import Iterable
+from functools import cache
+
+# Where a line starts and ends.
+Span = tuple[int, int]
+
+# The hint for 15 letters, digits, dashes and underscores in a row, as every key of a known format has.
+LONG_RUN = "a" * 15
+_AS_RUNS = bytes.maketrans((string.ascii_lowercase + string.digits + "_-").encode(), b"a" * 38)
+
+
+class HintedLines:
+    def __init__(self, text: str) -> None:
+        # One byte for each character, so that places in it are places in the text.
+        self._lowered = text.encode("ascii", "replace").lower()
+        self._found: dict[str, list[Span]] = {}
+
+    def with_any(self, hints: Iterable[str]) -> set[Span]:
+        spans: set[Span] = set()
+        for hint in hints:
+            if hint not in self._found:
+                text = self._lowered.translate(_AS_RUNS) if hint == LONG_RUN else self._lowered
+                found = _to_line_end(hint).finditer(text)
+                self._found[hint] = [(text.rfind(b"\n", 0, rest.start()) + 1, rest.end()) for rest in found]
+            spans.update(self._found[hint])
+        return spans
+
+
+@cache
+def _to_line_end(hint: str) -> re.Pattern[bytes]:
+    return re.compile(f"{hint}.*".encode())
