@@ -20,6 +20,7 @@ from rlm_core.client.local import LocalBackend
 from rlm_core.settings import Settings
 from rlm_core.web.application import build_application
 from rlm_core.web.front import Front
+from tests.support.embeddings import model_folder
 from tests.support.http import bearer, routes_of, rpc
 from tests.support.loopback import NOWHERE
 
@@ -94,7 +95,9 @@ def world(tmp_path_factory):
     with ExitStack() as stack:
 
         def server(**settings):
-            app = stack.enter_context(closing(App(Settings(home=home, **settings))))
+            # A model that arrived part way through would have a later search store the vectors.
+            settings |= {"home": home, "embeddings": str(model_folder())}
+            app = stack.enter_context(closing(App(Settings(**settings))))
             return app, stack.enter_context(TestClient(build_application(Front(app))))
 
         app, http = server()

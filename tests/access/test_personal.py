@@ -159,7 +159,7 @@ def test_export_carries_them_whole_and_only_to_their_owner(app, me, ids, tmp_pat
     me("update_memory", {"id": ids["shop"], "content": "It is 2222"})
     backup = exported(backend(app, "backend-dev"))
     assert b"I prefer" not in exported(backend(app, "backend-dev"), project="shop")
-    other = App(Settings(home=tmp_path / "other"))
+    other = App(Settings(home=tmp_path / "other", embeddings="off"))
     stack.callback(other.close)
     report = import_from(lead := backend(other, "team-lead", "admin"), io.BytesIO(backup))
     assert [group["count"] for group in report["skipped"]] == [2]
@@ -171,7 +171,7 @@ def test_export_carries_them_whole_and_only_to_their_owner(app, me, ids, tmp_pat
 
 
 def test_laptops_become_the_members_on_a_team(app, tmp_path, stack):
-    laptop = App(Settings(home=tmp_path / "laptop"))
+    laptop = App(Settings(home=tmp_path / "laptop", embeddings="off"))
     stack.callback(laptop.close)
     local = LocalBackend(laptop, Caller("login-name"))
     local.call("remember_fact", PERSONAL | note("Port of my tunnel") | {"git_root": "/src/shop"})

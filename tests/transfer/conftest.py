@@ -78,7 +78,7 @@ def me(app):
 @pytest.fixture
 def elsewhere(tmp_path, stack):
     """The same member, on another embedded store."""
-    return Member(stack.enter_context(closing(App(Settings(home=tmp_path / "elsewhere")))))
+    return Member(stack.enter_context(closing(App(Settings(home=tmp_path / "elsewhere", embeddings="off")))))
 
 
 class Crash(Exception):
