@@ -5,6 +5,7 @@ import pytest
 
 import rlm_core
 from rlm_core.scanner.symbols import find_symbols, syntax
+from rlm_core.scanner.symbols.python_bodies import without_bodies
 
 # Each symbol as kind, name and span.
 SOURCES = {
@@ -235,3 +236,29 @@ def test_python_symbols_are_those_of_pythons_own_parser():
         found = [(s.name, s.line, s.end) for s in find_symbols(file.name, text) if s.kind != "constant"]
 
         assert found == list(definitions(ast.parse(text)))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "def a():\n    x = 1\n# At the margin.\n\n    return x\n",
+        "async def a(\n    x,\n    y=(1, 2),\n) -> int:\n    return x\n",
+        "def a(x,\n      y):\n    return x\n",
+        "def a():\n    return [\n1,\n]\n",
+        "def a():\n    return 1 + \\\n2\n",
+        'def a():\n    """Says \'this\'.\n\ndef quoted():\n    pass\n    """\n    return 1\n',
+        'def a():\n    text = """\ndef quoted():\n    pass\n"""\n    return text\n',
+        "text = '''\ndef quoted():\n    pass'''\n",
+        "class A:\n\tdef a(self):\n\t\tclass Inner: ...\n\t\treturn 1\n\n\tdef b(self): return 2\n",
+    ],
+)
+def test_emptying_pythons_function_bodies_changes_no_symbol(function):
+    text = f"import os\n{function}\ndef last():\n    return 1\n"
+
+    assert [(s.name, s.line, s.end) for s in find_symbols("a.py", text)] == list(definitions(ast.parse(text)))
+
+
+def test_an_emptied_function_keeps_its_docstring_and_its_last_line():
+    text = '\ndef a():\n    """Adds."""\n    x = 1\n\n    return x\n'
+
+    assert without_bodies(text) == '\ndef a():\n    """Adds."""\n\n\n    pass\n'

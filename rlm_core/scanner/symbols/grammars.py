@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rlm_core.filemap.languages import extension_of, language_of
+from rlm_core.scanner.symbols.python_bodies import without_bodies
 
 # In place of a file in tags/: the query that comes with the grammar. Most of those leave out constants,
 # constructors or a method's owner.
@@ -34,6 +35,8 @@ class Grammar(NamedTuple):
     prepare: Callable[[str], str] = str
     # What a function or constant holds is a symbol too. Scripts often define all they have in one.
     nests: bool = False
+    # Leaves out code that holds no symbol. If what is left has errors, the whole text is parsed.
+    abridge: Callable[[str], str] | None = None
 
 
 def _scripts_only(page: str) -> str:
@@ -59,7 +62,7 @@ def _as_the_kotlin_grammar_wants(source: str) -> str:
     return re.sub(r"(?<=[^\s{;]) \}", "; }", source)
 
 
-_PYTHON = Grammar("python", ("python",))
+_PYTHON = Grammar("python", ("python",), abridge=without_bodies)
 _TYPESCRIPT = Grammar("typescript", ("typescript", "ecmascript"), "language_typescript", nests=True)
 _TSX = _TYPESCRIPT._replace(entry="language_tsx")
 _OBJECTIVE_C = Grammar("objc", ("objc", "c"))

@@ -53,6 +53,10 @@ def parse_tree(grammar: Grammar, text: str) -> Tree:
 
 
 def parse_symbols(grammar: Grammar, text: str) -> list[Symbol]:
+    if grammar.abridge:
+        source = _source(grammar, grammar.abridge(text))
+        if not (root := _parse(grammar, source).root_node).has_error:
+            return _symbols(grammar, root, source)
     source = _source(grammar, text)
     root = _parse(grammar, source).root_node
     symbols = _symbols(grammar, root, source)
