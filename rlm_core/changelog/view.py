@@ -96,6 +96,11 @@ class LogView:
             yield replica.index()
         replica.when_snapshot_is_due(request_snapshot)
 
+    def update_index(self, indexer: Indexer) -> None:
+        """Do now what the next borrower would have to."""
+        with self._state:
+            self._replica(indexer).index()
+
     def save_snapshot(self, indexer: Indexer) -> None:
         key = snapshot_key(self.id, indexer.collection)
         while not self.head.closed:

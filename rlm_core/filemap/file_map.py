@@ -96,6 +96,12 @@ class FileMap:
         if changes >= _BULK_CHANGES:
             self._request_snapshot(view.id, FILES)
 
+    @staticmethod
+    def index_batch(view: ProjectView, changes: int) -> None:
+        """For the process that will save the snapshot: it can index one batch while the next is scanned."""
+        if changes >= _BULK_CHANGES:
+            view.update_index(INDEXER)
+
     def sweep(self, view: ProjectView) -> int:
         """Delete the blobs of words that no entry names. Returns how many."""
         return self._words.sweep(

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from rlm_core.filemap import scan_state
+from rlm_core.filemap import file_map, index_fields, scan_state
 
 LOGIN, INVOICE, BASKET = "src/auth/login.py", "src/billing/invoice.py", "src/cart/basket.ts"
 NO_CHANGES = {"added": 0, "updated": 0, "renamed": 0, "removed": 0}
@@ -330,3 +330,13 @@ def test_a_folder_that_holds_most_of_the_code_is_no_feature_area(shop, tree):
     areas = shop.index()["files_by_feature_area"]
 
     assert (areas["mail"], areas["search"], areas["auth"]) == (6, 6, 1)
+
+
+@pytest.mark.both_stores
+def test_a_large_scan_is_indexed_as_it_arrives_and_not_by_the_first_query(shop, monkeypatch):
+    monkeypatch.setattr(file_map, "_BULK_CHANGES", 2)
+    monkeypatch.setattr(file_map.FileMap, "after_writing", lambda *_: None)
+    shop.index()
+    monkeypatch.delattr(index_fields, "_document")
+
+    assert shop.find("add tax")[0] == INVOICE

@@ -141,9 +141,13 @@ def put_scan(app: App, caller: Caller, args: PutScan) -> Json:
         _in_the_tree(file.path)
     scan = Scan(view, caller.member, args.tree, args.on_default_branch, args.scanner, args.revisions)
     try:
-        return {"stale_memories": scan.take(args.renames, args.files, args.deleted, args.skipped)}
+        stale = scan.take(args.renames, args.files, args.deleted, args.skipped)
     except Overtaken:
         return {"stale_memories": 0, "overtaken": True}
+    # With a queue, a worker builds the index.
+    if not app.settings.queue_url:
+        FileMap.index_batch(view, len(args.files))
+    return {"stale_memories": stale}
 
 
 class DescribeScan(_OfScan):
