@@ -1,10 +1,11 @@
 """From a file's text to what the map is told about it. Runs where the code is."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate
 
 from rlm_core import limits
+from rlm_core.batches import batched
 from rlm_core.filemap import classify
 from rlm_core.redaction import redact_source
 from rlm_core.scanner import descriptions
@@ -17,15 +18,23 @@ from rlm_core.text import Json, storable
 
 # So that one file always fits a request.
 _WORD_CHARS = 500_000
+# Decoding is much quicker while its tables stay in the processor's cache.
+_DECODED_TOGETHER = 50
 
 
-def scan_file(path: str, place: str, wrappers: Collection[str]) -> Json:
-    """A `ScannedFile` but for its commits, or else the path and why it was `skipped`."""
+def scan_each(files: Iterable[tuple[str, str]], wrappers: Collection[str]) -> Iterator[Json]:
+    """For each path and its place on disk: a `ScannedFile` but for its commits, or why it was `skipped`."""
+    for batch in batched(files, _DECODED_TOGETHER):
+        for text, file in [_read(path, place) for path, place in batch]:
+            yield file if text is None else scan_text(file["path"], text, wrappers) | file
+
+
+def _read(path: str, place: str) -> tuple[str | None, Json]:
     try:
         raw = read_bytes(place)
-        return scan_text(path, source_text(path, raw), wrappers) | {"hash": content_hash(raw)}
+        return source_text(path, raw), {"path": path, "hash": content_hash(raw)}
     except Skipped as reason:
-        return {"path": path, "skipped": str(reason)}
+        return None, {"path": path, "skipped": str(reason)}
 
 
 def scan_text(path: str, text: str, wrappers: Collection[str] = ()) -> Json:

@@ -9,24 +9,27 @@ import os
 import pickle
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import IO
 
-from rlm_core.scanner.extract import scan_file
+from rlm_core.scanner.extract import scan_each
 from rlm_core.text import Json
 
 # Starting a worker takes as long as scanning a few hundred files.
 _FILES_WORTH_A_WORKER = 1000
 _MOST_WORKERS = 4
 _CHUNK_FILES = 200
+_CHUNKS_AHEAD = 10
 
 # Paths, each with where it is on disk.
 _Chunk = Sequence[tuple[str, str]]
 
 
 def scan_files(files: _Chunk, wrappers: Collection[str]) -> Iterator[Json]:
-    """What `scan_file` gives for each, in order. What a worker fails to deliver is scanned here."""
+    """What `scan_each` gives, in order. What a worker fails to deliver is scanned here."""
     chunks = [files[start : start + _CHUNK_FILES] for start in range(0, len(files), _CHUNK_FILES)]
     count = min(os.cpu_count() or 1, len(files) // _FILES_WORTH_A_WORKER, _MOST_WORKERS)
     with ExitStack() as stack:
@@ -38,7 +41,7 @@ def scan_files(files: _Chunk, wrappers: Collection[str]) -> Iterator[Json]:
                     scans = pickle.load(output)
                 if scans is None:
                     outputs[number % count] = None
-            yield from scans or _scan(chunk, wrappers)
+            yield from scans or scan_each(chunk, wrappers)
 
 
 def _start(stack: ExitStack, chunks: list[_Chunk], wrappers: Collection[str]) -> IO[bytes] | None:
@@ -57,17 +60,25 @@ def _start(stack: ExitStack, chunks: list[_Chunk], wrappers: Collection[str]) ->
     return None
 
 
-def _scan(chunk: _Chunk, wrappers: Collection[str]) -> list[Json]:
-    return [scan_file(path, place, wrappers) for path, place in chunk]
-
-
 def _work() -> None:
     # A scan makes millions of short-lived objects, and no cycles worth looking for that often.
     gc.set_threshold(100_000)
+    # The process that stores the scans can't share its work, so it goes first when cores are short.
+    if sys.platform != "win32":
+        os.nice(10)
     chunks, wrappers = pickle.load(sys.stdin.buffer)
-    for chunk in chunks:
-        sys.stdout.buffer.write(pickle.dumps(_scan(chunk, wrappers)))
-        sys.stdout.buffer.flush()
+    # A pipe holds less than one chunk, so a thread waits on it while the scan goes on.
+    with ThreadPoolExecutor(1) as writer:
+        writes: deque[Future[None]] = deque()
+        for chunk in chunks:
+            writes.append(writer.submit(_write, pickle.dumps([*scan_each(chunk, wrappers)])))
+            if len(writes) > _CHUNKS_AHEAD:
+                writes.popleft().result()
+
+
+def _write(scans: bytes) -> None:
+    sys.stdout.buffer.write(scans)
+    sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

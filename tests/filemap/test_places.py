@@ -4,7 +4,7 @@ import pytest
 
 from rlm_core.access.caller import Caller
 from rlm_core.client.local import LocalBackend
-from rlm_core.scanner.extract import scan_file
+from rlm_core.scanner.extract import scan_each
 
 
 def function(name, body="pass", lines=30):
@@ -72,7 +72,7 @@ def test_a_scan_of_the_first_format_is_searchable_and_the_next_scan_upgrades_it(
     path = "src/billing/invoice.py"
     call = LocalBackend(app, Caller("backend-dev")).call
     call("begin_scan", {"project_name": "shop"})
-    scan = scan_file(path, str(tree.root / path), ())
+    [scan] = scan_each([(path, str(tree.root / path))], ())
     old = {name: scan[name] for name in ("path", "hash", "description", "keywords", "words")}
     old |= {"component_type": "module", "feature_area": "billing", "commits": []}
     batch = {"scanner": 1, "tree": "t", "on_default_branch": True, "format": 1, "project_name": "shop"}

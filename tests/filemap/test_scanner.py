@@ -7,7 +7,7 @@ import pytest
 
 from rlm_core import limits
 from rlm_core.scanner import workers
-from rlm_core.scanner.extract import scan_file, scan_text
+from rlm_core.scanner.extract import scan_each, scan_text
 from rlm_core.text import to_json
 
 SOURCES = {"a.py": "def a(): ...", "a.js": "class A {}", "a.go": "func A() {}", "a.sql": "create table a;"}
@@ -94,14 +94,14 @@ def test_type_and_area_come_from_the_path(path, component_type, feature_area):
 def test_workers_give_the_same_scans_in_order_or_are_done_without(new_tree, monkeypatch, can_start):
     tree = new_tree("tree", SOURCES | {"blob": b"\0\1\0\0"})
     files = [(file.name, str(file)) for file in tree.root.iterdir()]
-    expected = [scan_file(path, place, ()) for path, place in files]
+    expected = list(scan_each(files, ()))
     # The current folder is a repository, and no module of it may be imported.
     Path("pickle.py").write_text("raise SystemExit")
     monkeypatch.setattr(workers, "_FILES_WORTH_A_WORKER", 1)
     monkeypatch.setattr(workers, "_CHUNK_FILES", 2)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     if can_start:
-        monkeypatch.delattr(workers, "scan_file")
+        monkeypatch.delattr(workers, "scan_each")
     else:
         monkeypatch.setattr(sys, "executable", shutil.which("false"))
 
