@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import sys
@@ -14,6 +15,8 @@ from rlm_core.errors import RlmError
 
 class _Root(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Imports, scans and indexes make millions of objects, and no cycles worth looking for that often.
+        gc.set_threshold(50_000)
         for stream in (sys.stdout, sys.stderr):
             if hasattr(stream, "reconfigure"):
                 # Windows gives a pipe a legacy code page. A terminal's may lack an emoji.

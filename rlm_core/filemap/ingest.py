@@ -94,7 +94,7 @@ class Scan:
         scanned = {file.path: file for file in files}
         stale = self._notice({path: file.hash for path, file in scanned.items()})
         words = {
-            path: file.model_dump(include={"words", "in_passages"}, exclude_defaults=True)
+            path: {"words": file.words} | ({"in_passages": file.in_passages} if file.in_passages else {})
             for path, file in scanned.items()
         }
         places = WordStore(self.view.blobs).write(self.view.id, words)

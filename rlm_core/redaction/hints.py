@@ -1,7 +1,7 @@
 """Finds the few lines of a long text that a rule needs to see.
 
 A hint is a pattern that is sought in the text in lower case, with `?` for each character that isn't ASCII.
-It starts with a literal, which makes it a hundred times quicker to seek than a rule.
+It starts with a literal, up to its first bracket, which makes it far quicker to seek than a rule.
 """
 
 import re
@@ -27,13 +27,20 @@ class HintedLines:
         spans: set[Span] = set()
         for hint in hints:
             if hint not in self._found:
-                text = self._lowered.translate(_AS_RUNS) if hint == LONG_RUN else self._lowered
-                found = _to_line_end(hint).finditer(text)
-                self._found[hint] = [(text.rfind(b"\n", 0, rest.start()) + 1, rest.end()) for rest in found]
+                self._found[hint] = self._with(hint)
             spans.update(self._found[hint])
         return spans
 
+    def _with(self, hint: str) -> list[Span]:
+        text = self._lowered.translate(_AS_RUNS) if hint == LONG_RUN else self._lowered
+        literal, pattern = _compiled(hint)
+        if (first := text.find(literal)) < 0:
+            return []
+        found = pattern.finditer(text, first)
+        return [(text.rfind(b"\n", 0, rest.start()) + 1, rest.end()) for rest in found]
+
 
 @cache
-def _to_line_end(hint: str) -> re.Pattern[bytes]:
-    return re.compile(f"{hint}.*".encode())
+def _compiled(hint: str) -> tuple[bytes, re.Pattern[bytes]]:
+    """The literal that it starts with, and a pattern that runs on to the end of the line."""
+    return re.split(r"[(\[]", hint)[0].encode(), re.compile(f"{hint}.*".encode())

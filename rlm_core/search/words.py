@@ -6,7 +6,7 @@ Words are kept as written, so stored scans outlive any change to how terms are m
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from itertools import filterfalse
 
@@ -30,7 +30,7 @@ _STOP_WORDS = frozenset(
     this those to us was we were what when where which who whom why will with would you your""".split()  # noqa: SIM905
 )
 # No cache of its own, which is the part that threads can't share.
-_stem_english = Stemmer.Stemmer("english", 0).stemWord
+_stem_english: Callable[[str], str] = Stemmer.Stemmer("english", 0).stemWord
 # A script that tells the language, more or less, by its name in Unicode.
 _STEMMERS = {
     script: Stemmer.Stemmer(language, 0).stemWord
@@ -64,6 +64,7 @@ def fold(word: str) -> str:
     return letters if letters.isalpha() else "".join(filterfalse(unicodedata.combining, letters))
 
 
+@lru_cache(maxsize=2**12)
 def script_of(letter: str) -> str:
     return unicodedata.name(letter, "").partition(" ")[0]
 
@@ -75,9 +76,15 @@ def is_latin(text: str) -> bool:
 
 
 def _stem(word: str) -> str:
-    if not word.isascii() and (stem := _STEMMERS.get(script_of(word[0]))):
+    if word.isascii():
+        return _stem_english(word.lower())
+    if stem := _STEMMERS.get(script_of(word[0])):
         return fold(stem(word.casefold()) or word)
-    return str(_stem_english(fold(word)))
+    return _stem_english(fold(word))
+
+
+# Long names are seldom repeated, but their parts are.
+_stem_part = lru_cache(maxsize=2**13)(_stem)
 
 
 def terms_of(word: str) -> tuple[str, ...]:
@@ -100,7 +107,7 @@ def _terms(word: str) -> tuple[str, ...]:
     parts = _PART.findall(word)
     if len(parts) > 1:
         # `S3` is one name: its letter and its digit would match far too much.
-        parts = [*(part for part in parts if len(part) > 1), "".join(parts)]
+        return (*[_stem_part(part) for part in parts if len(part) > 1], _stem("".join(parts)))
     return tuple(map(_stem, parts))
 
 
