@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate
 
 from rlm_core import limits
-from rlm_core.batches import batched
 from rlm_core.filemap import classify
 from rlm_core.redaction import redact_source
 from rlm_core.scanner import descriptions
@@ -18,15 +17,13 @@ from rlm_core.text import Json, storable
 
 # So that one file always fits a request.
 _WORD_CHARS = 500_000
-# Decoding is much quicker while its tables stay in the processor's cache.
-_DECODED_TOGETHER = 50
 
 
 def scan_each(files: Iterable[tuple[str, str]], wrappers: Collection[str]) -> Iterator[Json]:
     """For each path and its place on disk: a `ScannedFile` but for its commits, or why it was `skipped`."""
-    for batch in batched(files, _DECODED_TOGETHER):
-        for text, file in [_read(path, place) for path, place in batch]:
-            yield file if text is None else scan_text(file["path"], text, wrappers) | file
+    # All are read first: decoding is much quicker while its tables stay in the processor's cache.
+    for text, file in [_read(path, place) for path, place in files]:
+        yield file if text is None else scan_text(file["path"], text, wrappers) | file
 
 
 def _read(path: str, place: str) -> tuple[str | None, Json]:
@@ -43,7 +40,7 @@ def scan_text(path: str, text: str, wrappers: Collection[str] = ()) -> Json:
     # Redaction can break the syntax, so the text is parsed as it is, and names that it took out are dropped.
     symbols = find_symbols(path, text)
     if clean != text:
-        symbols = [symbol for symbol in symbols if all(part in clean for part in symbol.name.split("."))]
+        symbols = [s for s in symbols if all(part in words or part in clean for part in s.name.split("."))]
     component_type = classify.component_type(path, clean)
     kept = _bounded(words)
     is_product = classify.is_product(path, component_type)

@@ -93,7 +93,7 @@ def change_times(checkout: LocalCheckout, history: History, places: Mapping[str,
     if not checkout.is_git:
         for path, place in places.items():
             with suppress(OSError):
-                times[path] = int(Path(place).stat().st_mtime)
+                times[path] = int(os.stat(place).st_mtime)  # noqa: PTH116
     elif history.is_cut_short and (old := (places.keys() - times.keys()) & tracked_paths(checkout.root)):
         named = [f":(literal){path}" for path in old] if len(old) <= _PATHS_NAMED else []
         options = ("--no-merges", "--no-show-signature", "--no-renames", "--format=%x01%ct", *_PLAIN_OUTPUT)

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from pydantic_core import to_json
+
 from rlm_core import limits
 from rlm_core.api import index_reports
 from rlm_core.batches import batched, packed
@@ -16,7 +18,7 @@ from rlm_core.scanner.disk import Call, Progress
 from rlm_core.scanner.extract import excerpt
 from rlm_core.scanner.tree_diff import TreeDiff, tree_id
 from rlm_core.scanner.workers import scan_files
-from rlm_core.text import Json, json_bytes
+from rlm_core.text import Json
 
 _BATCH_BYTES = limits.REQUEST_BYTES * 3 // 4
 _STALE_NOTES_SHOWN = 10
@@ -203,11 +205,4 @@ class ScanUpload:
 
 
 def _batches(files: Iterable[Json]) -> Iterator[list[Json]]:
-    return packed(files, limits.SCAN_BATCH_FILES, _most_bytes, _BATCH_BYTES)
-
-
-def _most_bytes(file: Json) -> int:
-    """Words need no escapes, so they can be measured without being written out."""
-    words = file["words"]
-    rest = file | {"words": "".join(words), "in_passages": None}
-    return json_bytes(rest) + len('"":1000000,') * len(words) + len("65535,") * len(file["in_passages"])
+    return packed(files, limits.SCAN_BATCH_FILES, lambda file: len(to_json(file)) + 1, _BATCH_BYTES)

@@ -15,14 +15,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import IO
 
+from pydantic_core import from_json, to_json
+
 from rlm_core.scanner.extract import scan_each
 from rlm_core.text import Json
 
 # Starting a worker takes as long as scanning a few hundred files.
 _FILES_WORTH_A_WORKER = 1000
 _MOST_WORKERS = 4
-_CHUNK_FILES = 200
-_CHUNKS_AHEAD = 10
+_CHUNK_FILES = 50
+_CHUNKS_AHEAD = 40
 
 # Paths, each with where it is on disk.
 _Chunk = Sequence[tuple[str, str]]
@@ -37,8 +39,8 @@ def scan_files(files: _Chunk, wrappers: Collection[str]) -> Iterator[Json]:
         for number, chunk in enumerate(chunks):
             scans = None
             if outputs and (output := outputs[number % count]):
-                with suppress(EOFError, pickle.UnpicklingError):
-                    scans = pickle.load(output)
+                with suppress(ValueError):
+                    scans = from_json(output.readline())
                 if scans is None:
                     outputs[number % count] = None
             yield from scans or scan_each(chunk, wrappers)
@@ -71,13 +73,13 @@ def _work() -> None:
     with ThreadPoolExecutor(1) as writer:
         writes: deque[Future[None]] = deque()
         for chunk in chunks:
-            writes.append(writer.submit(_write, pickle.dumps([*scan_each(chunk, wrappers)])))
+            writes.append(writer.submit(_write, to_json([*scan_each(chunk, wrappers)])))
             if len(writes) > _CHUNKS_AHEAD:
                 writes.popleft().result()
 
 
 def _write(scans: bytes) -> None:
-    sys.stdout.buffer.write(scans)
+    sys.stdout.buffer.write(scans + b"\n")
     sys.stdout.buffer.flush()
 
 

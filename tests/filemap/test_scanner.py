@@ -105,7 +105,7 @@ def test_workers_give_the_same_scans_in_order_or_are_done_without(new_tree, monk
     else:
         monkeypatch.setattr(sys, "executable", shutil.which("false"))
 
-    assert list(workers.scan_files(files, ())) == expected
+    assert to_json(list(workers.scan_files(files, ()))) == to_json(expected)
 
 
 def test_words_are_sorted_and_those_of_one_file_fit_a_request():
