@@ -60,6 +60,7 @@ MODEL_TASK_DIGESTS = Limit(20, "task digests of a project that a model writes in
 # The file map
 PATH_BYTES = Limit(1000, "UTF-8 bytes in a file's path")
 SOURCE_FILE_BYTES = Limit(2 * MIB, "bytes in an indexed file")
+NOTEBOOK_BYTES = Limit(32 * MIB, "bytes in an indexed notebook, with its outputs")
 PROJECT_FILES = Limit(500_000, "files in a scan")
 FILE_WORDS = Limit(20_000, "different words indexed for a file")
 FILE_SYMBOLS = Limit(1000, "symbols indexed for a file")

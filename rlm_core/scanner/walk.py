@@ -57,7 +57,6 @@ _LFS_POINTER = "version https://git-lfs.github.com/spec/"
 _LONG_STRING = re.compile(r"""(["'`])[^"'`\n]{200,}+\1""")
 # Not a submodule of one, which ends in worktrees/NAME/modules/NAME.
 _WORKTREE = rb"/worktrees/[^/]+\s*$"
-_NOTEBOOK_BYTES = 32 * 2**20
 _PROSE = (".md", ".rst", ".txt", ".adoc", ".tex")
 
 
@@ -242,7 +241,7 @@ def is_secret(path: str) -> bool:
 
 
 def read_bytes(place: str) -> bytes:
-    most = _NOTEBOOK_BYTES if place.endswith(".ipynb") else limits.SOURCE_FILE_BYTES
+    most = limits.NOTEBOOK_BYTES if place.endswith(".ipynb") else limits.SOURCE_FILE_BYTES
     try:
         with open(place, "rb", buffering=0) as file:  # noqa: PTH123
             if os.fstat(file.fileno()).st_size > most:
