@@ -36,18 +36,27 @@ async def save_faq(client, rows):
     return questions
 
 
-async def save_notes(client, team, clones, scratch):
+async def furnish(client, team, clones, scratch):
+    """A checkout at the base commit, indexed and with its notes. Returns it, and the notes by id."""
     repo = scratch / team["repo"].rpartition("/")[2]
     git(scratch, "clone", "--shared", "--no-checkout", clones / repo.name, repo)
     git(repo, "remote", "set-url", "origin", f"https://example.com/{team['repo']}")
     git(repo, "checkout", team["base_commit"])
-    project = {"workspace_path": str(repo)}
     await call(client, "rlm_index_codebase", directory_path=str(repo))
-    questions = [("unanswerable", project, query, None) for query in team["unanswerable"]]
+    notes = {}
     for note in team["notes"]:
         text = {name: note[name] for name in ("title", "summary", "files")}
-        saved = await call(client, "remember_fact", **project, **text, fact_type=note["type"])
-        questions += [(name, project, note[name], saved["memory_id"]) for name in ("question", "keywords")]
+        saved = await call(client, "remember_fact", workspace_path=str(repo), **text, fact_type=note["type"])
+        notes[saved["memory_id"]] = note
+    return repo, notes
+
+
+async def save_notes(client, team, clones, scratch):
+    repo, notes = await furnish(client, team, clones, scratch)
+    project = {"workspace_path": str(repo)}
+    questions = [("unanswerable", project, query, None) for query in team["unanswerable"]]
+    for id, note in notes.items():
+        questions += [(name, project, note[name], id) for name in ("question", "keywords")]
     later = git(
         repo, "rev-list", "--first-parent", "--reverse", f"{team['base_commit']}..{team['end_commit']}"
     )

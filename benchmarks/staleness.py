@@ -12,10 +12,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.memory_questions import git
+from benchmarks.memory_questions import furnish, git
 from benchmarks.reversals import count_reversals
 from benchmarks.support import call, product_client
-from benchmarks.task_start import furnish
 from rlm_core import limits
 from tests.support.embeddings import model_folder
 

@@ -13,25 +13,10 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.memory_questions import RECORDS_OF_WORK, git
+from benchmarks.memory_questions import RECORDS_OF_WORK, furnish, git
 from benchmarks.support import call, product_client
 from rlm_core.text import to_json
 from tests.support.embeddings import model_folder
-
-
-async def furnish(client, team, clones, scratch):
-    """A checkout at the base commit, indexed and with its notes. Returns it, and the notes by id."""
-    repo = scratch / team["repo"].rpartition("/")[2]
-    git(scratch, "clone", "--shared", "--no-checkout", clones / repo.name, repo)
-    git(repo, "remote", "set-url", "origin", f"https://example.com/{team['repo']}")
-    git(repo, "checkout", team["base_commit"])
-    await call(client, "rlm_index_codebase", directory_path=str(repo))
-    notes = {}
-    for note in team["notes"]:
-        text = {name: note[name] for name in ("title", "summary", "files")}
-        saved = await call(client, "remember_fact", workspace_path=str(repo), **text, fact_type=note["type"])
-        notes[saved["memory_id"]] = note
-    return repo, notes
 
 
 async def replay(client, team, clones, scratch, seen):
