@@ -5,6 +5,7 @@ The numbers here and in compare.py were chosen by replaying real histories. See 
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 
 from rlm_core.memory.anchors import ANCHOR_LINES, FILE_ANCHORS, TOPIC_CHARS, Anchor
 from rlm_core.scanner.anchors.outline import Block, Outline, Statement, digest
@@ -34,15 +35,24 @@ class Topic:
 
     def __init__(self, title: str, summary: str, content: str = "") -> None:
         self._texts = title, summary, content
-        whole = f"{title}\n{summary[:TOPIC_CHARS]}\n{content[:TOPIC_CHARS]}"
-        self._identifiers = set(_IDENTIFIER.findall(whole))
-        self._words = set(re.findall(r"\w+", whole))
-        self._numbers = [number.split(".") for number in _NUMBER.findall(whole)]
-        in_title, in_identifiers = query_terms(title), text_terms(" ".join(self._identifiers))
-        self._weights = {
+        self._whole = f"{title}\n{summary[:TOPIC_CHARS]}\n{content[:TOPIC_CHARS]}"
+        self._numbers = [number.split(".") for number in _NUMBER.findall(self._whole)]
+
+    @cached_property
+    def _identifiers(self) -> set[str]:
+        return set(_IDENTIFIER.findall(self._whole))
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(re.findall(r"\w+", self._whole))
+
+    @cached_property
+    def _weights(self) -> dict[str, float]:
+        in_title, in_identifiers = query_terms(self._texts[0]), text_terms(" ".join(self._identifiers))
+        return {
             term: (_TITLE_WEIGHT if term in in_title else 1)
             * (_IDENTIFIER_WEIGHT if term in in_identifiers else 1)
-            for term in query_terms(whole)
+            for term in query_terms(self._whole)
         }
 
     def naming(self, names: Iterable[str]) -> "Topic":

@@ -1,7 +1,7 @@
 """Most changes to a file leave a place's text exactly as it was. Seeing that takes no parsing."""
 
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from rlm_core.memory.anchors import Anchor, Verbatim
 from rlm_core.scanner.anchors.outline import Outline, Statement, short_hash
@@ -24,19 +24,20 @@ def find_verbatim(anchor: Anchor, text: str) -> Anchor | None:
     if not anchor.verbatim:
         return None
     chars, lines_above, hash = anchor.verbatim
-    text, numbers = _line_starts(text)
-    for start in [start for start in numbers if start + chars + 1 in numbers]:
-        if short_hash(text[start : start + chars], _HASH_CHARS) == hash:
+    text, starts, numbers = _line_starts(text)
+    # It is most often where it was.
+    for start in chain(starts[(anchor.line or 0) - lines_above :][:1], starts):
+        if start + chars + 1 in numbers and short_hash(text[start : start + chars], _HASH_CHARS) == hash:
             return anchor.model_copy(update={"line": numbers[start] + lines_above})
     return None
 
 
 @lru_cache(maxsize=4)
-def _line_starts(text: str) -> tuple[str, dict[int, int]]:
-    """The framed text, and the number of the line that starts at each offset."""
+def _line_starts(text: str) -> tuple[str, list[int], dict[int, int]]:
+    """The framed text, the offset at which each line starts, and the line for each of those."""
     text = _framed(text)
-    starts = accumulate((len(line) + 1 for line in text.split("\n")), initial=0)
-    return text, {start: number for number, start in enumerate(starts)}
+    starts = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
+    return text, starts, {start: number for number, start in enumerate(starts)}
 
 
 def _framed(text: str) -> str:
