@@ -52,7 +52,7 @@ def query(client, request):
 
 
 async def index_twice(folder, home):
-    """The first time lasts until a query has been answered, since that is when the search index is built."""
+    """The first time lasts until a query has been answered, so it includes building the search index."""
     count = [sys.executable, "-c", COUNT_WORDS, folder]
     times = {"word count": await seconds(asyncio.to_thread(subprocess.run, count, check=True))}
     arguments = {"project_name": "django", "directory_path": str(folder)}
