@@ -205,4 +205,5 @@ class ScanUpload:
 
 
 def _batches(files: Iterable[Json]) -> Iterator[list[Json]]:
+    # The same count as `json_bytes`, which takes three times as long over a file's words.
     return packed(files, limits.SCAN_BATCH_FILES, lambda file: len(to_json(file)) + 1, _BATCH_BYTES)
