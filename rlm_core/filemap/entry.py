@@ -5,14 +5,13 @@ from typing import Literal, NamedTuple, Self, get_args
 from pydantic import BaseModel, Field, field_serializer
 
 from rlm_core import limits
+from rlm_core.filemap.symbol import Symbol
 from rlm_core.text import Json
 
 FILES = "files"
 # Holds the commit that each repository was last scanned at.
 SCANS = "scans"
 
-# A code file is cut into this many passages at most, so that 16 bits say which of them hold a word.
-PASSAGES = 16
 # Starts the subject of a commit that was later reverted, where shortening the subject can't cut it.
 REVERTED = "[reverted] "
 
@@ -22,18 +21,6 @@ Writer = Literal["scan", "model", "person"]
 
 TEXT_FIELDS: tuple[TextField, ...] = get_args(TextField)
 _WRITERS: tuple[Writer, ...] = get_args(Writer)
-
-
-class Symbol(NamedTuple):
-    # With its class, as in `Session.send`.
-    name: str
-    # Where its name stands.
-    line: int
-    # Such as class, function or table. A scan of format 1 has neither this nor the span.
-    kind: str = ""
-    # Its first and last lines, with the comments and decorators above it.
-    start: int = 0
-    end: int = 0
 
 
 class Commit(NamedTuple):

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from rlm_core import clock
 from rlm_core.filemap import classify, weights
-from rlm_core.filemap.entry import FILES, PASSAGES, Edit, FileEntry
+from rlm_core.filemap.entry import FILES, Edit, FileEntry
 from rlm_core.filemap.languages import extension_of
 from rlm_core.filemap.request import endings_of
+from rlm_core.filemap.symbol import PASSAGES
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.search.index import Document, Fields
 from rlm_core.search.words import count_words

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from rlm_core import clock, limits
 from rlm_core.changelog.transaction import Transaction
 from rlm_core.filemap import edits, records
-from rlm_core.filemap.entry import FILES, REVERTED, SCANS, TEXT_FIELDS, Commit, FileEntry, Origin, Symbol
+from rlm_core.filemap.entry import FILES, REVERTED, SCANS, TEXT_FIELDS, Commit, FileEntry, Origin
 from rlm_core.filemap.protocol import SCANNER_VERSION, Revision, ScannedFile
+from rlm_core.filemap.symbol import Symbol
 from rlm_core.filemap.word_store import WordStore
 from rlm_core.memory.staleness import notice_files
 from rlm_core.projects.view import ProjectView

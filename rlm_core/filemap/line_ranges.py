@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from rlm_core.filemap.entry import Symbol
+from rlm_core.filemap.symbol import Symbol
 
 # First and last lines.
 Spans = tuple[tuple[int, int], ...]

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from rlm_core import limits
 from rlm_core.errors import NewerFormat
-from rlm_core.filemap.entry import PASSAGES
+from rlm_core.filemap.symbol import PASSAGES
 
 # Raised when a server of the last format would lose what a scan sends. A server reads every older format.
 SCAN_FORMAT = 2

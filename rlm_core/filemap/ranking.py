@@ -8,9 +8,9 @@ import numpy as np
 from rlm_core import clock, limits
 from rlm_core.filemap import index_fields as fields
 from rlm_core.filemap import weights
-from rlm_core.filemap.entry import PASSAGES
 from rlm_core.filemap.languages import MANIFESTS
 from rlm_core.filemap.request import Request
+from rlm_core.filemap.symbol import PASSAGES
 from rlm_core.search.index import Index, best_rows
 from rlm_core.search.segment import Array
 

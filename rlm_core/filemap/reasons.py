@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlm_core.filemap.entry import FileEntry, Symbol
+from rlm_core.filemap.entry import FileEntry
 from rlm_core.filemap.line_ranges import Passages, Spans, lines_to_read
 from rlm_core.filemap.ranking import Ranking
+from rlm_core.filemap.symbol import Symbol
 from rlm_core.search.words import spelling, terms_of, text_terms
 from rlm_core.text import shorten
 

@@ -6,12 +6,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rlm_core.filemap import records
-from rlm_core.filemap.entry import FILES, FileEntry, Symbol
+from rlm_core.filemap.entry import FILES, FileEntry
 from rlm_core.filemap.index_fields import AREA, INDEXER, PRODUCT, SYMBOLS, TEXT, TYPE, WORK
 from rlm_core.filemap.line_ranges import Spans
 from rlm_core.filemap.ranking import Ranking, activity, best_files
 from rlm_core.filemap.reasons import Explainer
 from rlm_core.filemap.request import Request
+from rlm_core.filemap.symbol import Symbol
 from rlm_core.projects.view import ProjectView
 from rlm_core.search.index import Index
 from rlm_core.search.segment import Array

@@ -5,8 +5,8 @@ from collections import Counter
 from functools import lru_cache
 from itertools import chain
 
-from rlm_core.filemap.entry import Symbol
 from rlm_core.filemap.languages import extension_of, language_of, stem_of
+from rlm_core.filemap.symbol import Symbol
 from rlm_core.search.words import is_stop_word
 from rlm_core.text import shorten
 

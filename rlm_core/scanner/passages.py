@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from rlm_core.filemap.entry import PASSAGES, Symbol
+from rlm_core.filemap.symbol import PASSAGES, Symbol
 from rlm_core.search.words import count_words
 
 _LEAST_LINES = 20

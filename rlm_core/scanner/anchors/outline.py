@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import count
 
 from rlm_core import limits
-from rlm_core.filemap.entry import Symbol
 from rlm_core.filemap.languages import extension_of, language_of
+from rlm_core.filemap.symbol import Symbol
 from rlm_core.memory.anchors import ANCHOR_LINES, HASH_CHARS
 from rlm_core.scanner.anchors.comments import code_and_comments
 from rlm_core.scanner.symbols import find_symbols

@@ -1,8 +1,8 @@
 """The classes, functions and constants that a file defines, each with its kind and its lines."""
 
 from rlm_core import limits
-from rlm_core.filemap.entry import Symbol
 from rlm_core.filemap.languages import language_of
+from rlm_core.filemap.symbol import Symbol
 from rlm_core.scanner.symbols import schemas
 from rlm_core.scanner.symbols.grammars import grammar_for
 

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 
-from rlm_core.filemap.entry import Symbol
+from rlm_core.filemap.symbol import Symbol
 
 # A quoted name is kept, and matched only so that a quote inside it opens nothing.
 _SQL_COMMON = r"""--[^\n]*+|/\*.*?(?:\*/|\Z)|(?P<name>"[^"\n]*+"|`[^`\n]*+`|\[[\w ']++\])"""

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor, Tree
 
-from rlm_core.filemap.entry import Symbol
+from rlm_core.filemap.symbol import Symbol
 from rlm_core.scanner.symbols.grammars import OWN_TAGS, Grammar
 
 # Deeper than this lie expressions, which can nest without end.
