@@ -61,7 +61,7 @@ def count_reads(app):
 def index(home, folder, prepare=lambda app, view: None):
     """Megabytes read. Background jobs are left out, and `prepare` does the work of one instead."""
     app = App(Settings(home=home, embeddings="off"))
-    app.file_map._request_snapshot = lambda *_: None
+    app.jobs.submit = lambda *_, **__: None
     with closing(LocalBackend(app, Caller("benchmark"))) as backend:
         sizes = count_reads(app)
         report = index_folder(backend.call, Disk(), folder, "large", Options(), None)

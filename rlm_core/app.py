@@ -65,7 +65,7 @@ class App:
         indexing = Indexing(self.embeddings, self._request_snapshot, self.backfill.request)
         self.projects = Projects(self.records, self.blobs, indexing)
         self.personal = PersonalLogs(self.records, self.projects)
-        self.file_map = FileMap(self.blobs, self._request_snapshot)
+        self.file_map = FileMap(self.blobs)
         self.memories = Memories(self.records, self.projects, COLLECTIONS, self.file_map.erase_memory)
         self._parts: Json = {}
         self._building = threading.RLock()
@@ -134,7 +134,7 @@ class App:
     def transfer(self) -> Transfer:
         from rlm_core.transfer.transfer import Transfer
 
-        return Transfer(self.records, self.blobs, self.projects, self.file_map, self._request_snapshot)
+        return Transfer(self.records, self.blobs, self.projects, self.file_map)
 
     @property
     @_once

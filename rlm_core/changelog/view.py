@@ -101,6 +101,12 @@ class LogView:
         with self._state:
             self._replica(indexer).index()
 
+    def request_snapshot(self, indexer: Indexer) -> None:
+        """After a bulk write, so that the next borrower doesn't ask for a second one."""
+        if replica := self._replicas.get(indexer.collection):
+            replica.mark_snapshot_saved()
+        self._request_snapshot(self.id, indexer.collection)
+
     def save_snapshot(self, indexer: Indexer) -> None:
         key = snapshot_key(self.id, indexer.collection)
         while not self.head.closed:

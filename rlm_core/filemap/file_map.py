@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from rlm_core import limits
 from rlm_core.batches import batched
 from rlm_core.changelog.transaction import Transaction
-from rlm_core.changelog.view import RequestSnapshot
 from rlm_core.filemap import (
     edits,
     ingest,
@@ -20,7 +19,7 @@ from rlm_core.filemap import (
 from rlm_core.filemap.edits import DESCRIPTION_CHARS as DESCRIPTION_CHARS
 from rlm_core.filemap.edits import LABEL_CHARS as LABEL_CHARS
 from rlm_core.filemap.edits import FileChange as FileChange
-from rlm_core.filemap.entry import FILES, BlobRange, FileEntry
+from rlm_core.filemap.entry import BlobRange, FileEntry
 from rlm_core.filemap.index_fields import INDEXER as INDEXER
 from rlm_core.filemap.ingest import Overtaken as Overtaken
 from rlm_core.filemap.ingest import Scan as Scan
@@ -68,9 +67,8 @@ class FileMap:
     note_revision = staticmethod(ingest.note_revision)
     changed_since = staticmethod(ingest.changed_since)
 
-    def __init__(self, blobs: BlobStore, request_snapshot: RequestSnapshot) -> None:
+    def __init__(self, blobs: BlobStore) -> None:
         self._words = WordStore(blobs)
-        self._request_snapshot = request_snapshot
 
     @staticmethod
     def words(view: ProjectView, places: Mapping[str, BlobRange]) -> dict[str, Json]:
@@ -82,19 +80,21 @@ class FileMap:
             view.save_snapshot(INDEXER)
             scan_state.discard(view)
 
-    def scan_state(self, view: ProjectView, after: str | None) -> tuple[dict[str, KnownFile], str | None]:
+    @staticmethod
+    def scan_state(view: ProjectView, after: str | None) -> tuple[dict[str, KnownFile], str | None]:
         """A page of what a scanner needs to know, and the `after` of the next one."""
         page = scan_state.read_page(view, after)
         if page.needs_saving and after is None:
-            self._request_snapshot(view.id, FILES)
+            view.request_snapshot(INDEXER)
         return page.files, page.next
 
     def save_scan_state(self, view: ProjectView) -> None:
         scan_state.save(view)
 
-    def after_writing(self, view: ProjectView, changes: int) -> None:
+    @staticmethod
+    def after_writing(view: ProjectView, changes: int) -> None:
         if changes >= _BULK_CHANGES:
-            self._request_snapshot(view.id, FILES)
+            view.request_snapshot(INDEXER)
 
     @staticmethod
     def index_batch(view: ProjectView, changes: int) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from rlm_core import clock, limits
 from rlm_core.access.caller import Caller
 from rlm_core.access.log_ids import is_personal, project_id_of
-from rlm_core.changelog.view import RequestSnapshot
 from rlm_core.collections import INDEXERS
 from rlm_core.errors import InvalidInput, NewerFormat
 from rlm_core.filemap.file_map import FileMap
@@ -26,20 +25,12 @@ _WORTH_A_SNAPSHOT = 100
 
 
 class Transfer:
-    def __init__(
-        self,
-        records: RecordStore,
-        blobs: BlobStore,
-        projects: Projects,
-        file_map: FileMap,
-        request_snapshot: RequestSnapshot,
-    ) -> None:
+    def __init__(self, records: RecordStore, blobs: BlobStore, projects: Projects, file_map: FileMap) -> None:
         self._records = records
         self._blobs = blobs
         self._projects = projects
         self._personal = PersonalLogs(records, projects)
         self._file_map = file_map
-        self._request_snapshot = request_snapshot
 
     def exporter(self, caller: Caller, project_id: str, version: int = lines.VERSION) -> Exporter:
         """A project that has just gone reads as empty."""
@@ -134,9 +125,9 @@ class Transfer:
 
     def _request_indexing(self, view: ProjectView) -> None:
         view.request_vectors()
-        for collection in INDEXERS:
+        for collection, indexer in INDEXERS.items():
             if view.head.totals.get(collection, 0) >= _WORTH_A_SNAPSHOT:
-                self._request_snapshot(view.id, collection)
+                view.request_snapshot(indexer)
 
 
 def _accepted(caller: Caller, given: Json, kinds: Collection[str]) -> Json:

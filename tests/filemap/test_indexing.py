@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from rlm_core.changelog import replica
 from rlm_core.filemap import file_map, index_fields, scan_state
 
 LOGIN, INVOICE, BASKET = "src/auth/login.py", "src/billing/invoice.py", "src/cart/basket.ts"
@@ -340,3 +341,23 @@ def test_a_large_scan_is_indexed_as_it_arrives_and_not_by_the_first_query(shop, 
     monkeypatch.delattr(index_fields, "_document")
 
     assert shop.find("add tax")[0] == INVOICE
+
+
+def test_a_large_scan_and_the_query_after_it_ask_for_one_snapshot(shop, app, monkeypatch):
+    monkeypatch.setattr(file_map, "_BULK_CHANGES", 1)
+    monkeypatch.setattr(replica, "_LONG_TAIL", 5)
+    asked = []
+    monkeypatch.setattr(
+        app.jobs, "submit", lambda kind, payload, *_: asked.append((kind, payload["collection"]))
+    )
+
+    shop.index()
+    shop.find("tax")
+
+    assert asked.count(("snapshot", "files")) == 1
+
+
+def test_an_indexed_project_without_notes_is_not_told_to_index(indexed, cli):
+    for advice in (cli("brief", "-p", "shop").stdout, indexed("search_memory_light", query="tax")["message"]):
+        assert "remember_fact" in advice
+        assert "rlm index" not in advice

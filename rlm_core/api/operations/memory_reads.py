@@ -30,7 +30,7 @@ from rlm_core.api.results import memory as results
 from rlm_core.app import App
 from rlm_core.errors import InvalidInput
 from rlm_core.memory import records, search, vectors
-from rlm_core.memory.brief import FIRST_STEPS
+from rlm_core.memory.brief import first_steps
 from rlm_core.memory.memories import at_version, earlier_versions
 from rlm_core.memory.model import MEMORIES, Memory, Status
 from rlm_core.memory.query import looks_like_an_id
@@ -71,7 +71,7 @@ def search_memory_light(app: App, caller: Caller, args: Search) -> results.Hits:
         reader = advice_for_caller("get_memory_detail", "`rlm show`")
         remark = f"That memory is {named[0].status}. {reader} reads it."
     elif not (memories or view.head.totals.get(MEMORIES)):
-        steps = advice_for_caller(FIRST_STEPS, "Save one with `rlm remember`.")
+        steps = advice_for_caller(first_steps(view), "Save one with `rlm remember`.")
         remark = f"This project has no notes yet. {steps}"
     else:
         remark = _caveat(app, view) if query else ""
