@@ -11,7 +11,7 @@ from rlm_core.filemap.symbol import PASSAGES
 # Raised when a server of the last format would lose what a scan sends. A server reads every older format.
 SCAN_FORMAT = 2
 # Raised when the scanner learns something new, so that unchanged files are read again.
-SCANNER_VERSION = 2
+SCANNER_VERSION = 3
 
 
 _Short = Annotated[str, Field(max_length=limits.NAME_CHARS)]
@@ -61,6 +61,10 @@ class KnownFile(NamedTuple):
     described: bool
     component_type: str
     feature_area: str
+
+    def is_current(self, hash: str) -> bool:
+        """Whether it was made from this content, by a scanner no older than this one."""
+        return self.hash == hash and self.scanner >= SCANNER_VERSION
 
 
 def require_format(scan_format: int) -> None:

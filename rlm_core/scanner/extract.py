@@ -9,9 +9,9 @@ from rlm_core.filemap import classify
 from rlm_core.redaction import redact_source
 from rlm_core.scanner import descriptions
 from rlm_core.scanner.content_hash import content_hash
+from rlm_core.scanner.file_text import Skipped, read_bytes, source_text
 from rlm_core.scanner.passages import cut_passages
 from rlm_core.scanner.symbols import find_symbols
-from rlm_core.scanner.walk import Skipped, read_bytes, source_text
 from rlm_core.search.words import count_words
 from rlm_core.text import Json, storable
 

@@ -14,7 +14,8 @@ from rlm_core.scanner import history
 from rlm_core.scanner.checkout import LocalCheckout
 from rlm_core.scanner.content_hash import content_hash
 from rlm_core.scanner.disk import Progress
-from rlm_core.scanner.walk import Scope, Skipped, Walk, read_bytes, require_source, walk
+from rlm_core.scanner.file_text import Skipped, read_bytes, require_source
+from rlm_core.scanner.walk import Scope, Walk, walk
 
 _EMPTY = content_hash(b"")
 _NOT_LOOKED_AT = ("excluded", "unreadable")
@@ -58,7 +59,8 @@ class TreeDiff:
         try:
             raw = read_bytes(place)
             hash = content_hash(raw)
-            if path not in self.known or self.known[path].hash != hash:
+            # An older scanner may have taken what this one skips.
+            if path not in self.known or not self.known[path].is_current(hash):
                 require_source(path, raw)
             self.hashes[path] = hash
         except Skipped as reason:

@@ -105,7 +105,7 @@ class ScanUpload:
         if not self._is_default and known.hash and not known.branch_only:
             return False
         newest = past.commits[path][0].seconds if past.commits.get(path) else 0
-        is_current = known.hash == self._diff.hashes[path] and known.scanner >= SCANNER_VERSION
+        is_current = known.is_current(self._diff.hashes[path])
         is_merged = known.branch_only and self._is_default
         return rescan or not is_current or is_merged or newest > known.last_commit_seconds
 

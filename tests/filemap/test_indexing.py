@@ -4,6 +4,7 @@ import pytest
 
 from rlm_core.changelog import replica
 from rlm_core.filemap import file_map, index_fields, scan_state
+from rlm_core.scanner import file_text, upload
 
 LOGIN, INVOICE, BASKET = "src/auth/login.py", "src/billing/invoice.py", "src/cart/basket.ts"
 NO_CHANGES = {"added": 0, "updated": 0, "renamed": 0, "removed": 0}
@@ -189,6 +190,21 @@ def test_a_file_that_becomes_ignored_leaves_the_map_but_is_not_called_gone(index
 
     assert BASKET not in indexed.files()
     assert "stale" not in indexed.memory(note)
+
+
+def test_a_file_that_only_an_older_scanner_would_read_leaves_the_map(shop, tree, monkeypatch):
+    tree.write({"model.bin": "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n"})
+    with monkeypatch.context() as older:
+        older.setattr(file_text, "_LFS_POINTER", "unknown to it")
+        older.setattr(upload, "SCANNER_VERSION", 1)
+        shop.index()
+    note = shop.note("The model is trained nightly", "model.bin")
+    assert "model.bin" in shop.files()
+
+    assert shop.index()["changes"]["removed"] == 1
+
+    assert "model.bin" not in shop.files()
+    assert "stale" not in shop.memory(note)
 
 
 def test_memories_hear_of_a_deletion_that_an_agent_recorded_first(indexed, tree):

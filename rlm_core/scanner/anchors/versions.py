@@ -12,7 +12,8 @@ from rlm_core.redaction import redact, redact_source
 from rlm_core.scanner.anchors.outline import Outline, short_hash, without_layout
 from rlm_core.scanner.checkout import LocalCheckout, git, git_bytes
 from rlm_core.scanner.content_hash import content_hash
-from rlm_core.scanner.walk import Skipped, is_secret, read_bytes, source_text
+from rlm_core.scanner.file_text import Skipped, read_bytes, source_text
+from rlm_core.scanner.walk import is_secret
 from rlm_core.text import shorten, storable
 
 

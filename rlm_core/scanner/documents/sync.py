@@ -14,8 +14,9 @@ from rlm_core.scanner.branch_status import BranchStatus
 from rlm_core.scanner.disk import Call
 from rlm_core.scanner.documents.decision_records import as_markdown, may_be_record, read_records
 from rlm_core.scanner.documents.rules_files import is_rules_file, read_rules
+from rlm_core.scanner.file_text import Skipped, read_bytes, source_text
 from rlm_core.scanner.tree_diff import TreeDiff, tree_id
-from rlm_core.scanner.walk import Skipped, Walk, read_bytes, source_text
+from rlm_core.scanner.walk import Walk
 from rlm_core.text import Json, json_bytes
 
 _BATCH_FILES = 50
