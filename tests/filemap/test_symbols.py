@@ -24,7 +24,7 @@ SOURCES = {
         "/** A cart. */\nexport default class Cart {\n  async add(item) {\n    if (item) {}\n  }\n"
         "  open = () => {};\n}\nconst total = async (a, b) => a;\nfunction* each() {}\n"
         "Cart.prototype.size = function () {}\nrun(x);\n(function () {\n  function hidden() {}\n})();\n"
-        "const Row = memo(() => <tr />);\nconst MAX_ROWS = 3;\nconst local = 1;\nexports.get = () => 1;",
+        "const Row = memo(() => <tr />);\nconst MAX_ROWS = 3;\nlet local = 1;\nexports.get = () => 1;",
         "class Cart 1-7, method Cart.add 3-5, method Cart.open 6-6, function total 8-8, function each 9-9, "
         "method Cart.size 10-10, function hidden 13-13, function Row 15-15, constant MAX_ROWS 16-16, "
         "function get 18-18",
@@ -163,13 +163,40 @@ SOURCES = {
 }
 
 
+def outline(path, source):
+    return ", ".join(f"{s.kind} {s.name} {s.start}-{s.end}" for s in find_symbols(path, source))
+
+
 @pytest.mark.parametrize("path", SOURCES)
 def test_the_ordinary_forms_of_each_language(path):
     source, expected = SOURCES[path]
 
-    found = [f"{s.kind} {s.name} {s.start}-{s.end}" for s in find_symbols(path, source)]
+    assert outline(path, source) == expected
 
-    assert found == expected.split(", ")
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("module A\n  ##\n  # Holds.\n  class B < C\n  end\nend", "module A 1-6, class A.B 2-5"),
+        ("module A\n  # Helps.\n  module JSON\n  end\nend", "module A 1-5, module A.JSON 2-4"),
+        ("class A < B\n  # Most.\n  MAX = 1\nend", "class A 1-4, constant A.MAX 2-3"),
+        ("class A # Holds.\n  def b; end\nend", "class A 1-3, method A.b 2-2"),
+        ("class A\n  # Apart.\n\n  def b; end\nend", "class A 1-5, method A.b 4-4"),
+        ("class A\n  # Adds.\n  private def b\n  end\nend", "class A 1-5, method A.b 2-4"),
+        (
+            "if old?\n  # Adds.\n  def a; end\nelse\n  # Too.\n  def a; end\nend",
+            "function a 2-3, function a 5-6",
+        ),
+        ("helpers do\n  # Adds.\n  def a; end\nend", "function a 2-3"),
+        ("helpers {\n  # Adds.\n  def a; end\n}", "function a 2-3"),
+    ],
+)
+def test_a_ruby_span_includes_the_comment_that_opens_a_body(source, expected):
+    assert outline("a.rb", source) == expected
+
+
+def test_a_python_span_includes_the_comment_that_opens_a_class():
+    assert outline("a.py", "class A:\n    # Adds.\n    def add(self): ...") == "class A 1-3, method A.add 2-3"
 
 
 @pytest.mark.parametrize(
@@ -187,6 +214,99 @@ def test_the_ordinary_forms_of_each_language(path):
 )
 def test_a_file_with_syntax_errors_gives_what_it_can(path, text, names):
     assert {symbol.name for symbol in find_symbols(path, text)} >= set(names.split())
+
+
+@pytest.mark.parametrize(
+    ("head", "line"),
+    [
+        ("actual open class A\ninternal actual constructor(\n  actual val data: ByteArray,\n) : B", 4),
+        ("class A<T> // Holds.\n/** Makes. */\n@Old(\n  by = Use(1))\ninternal constructor(n: Int)", 5),
+        ("@OptIn(X::class)\nactual class A", 2),
+        ("@Tag(1)\n@Other\ninternal open class A", 3),
+        ("/** Holds. */\n@Tag data object A", 2),
+    ],
+)
+def test_a_kotlin_class_is_found_whatever_its_head(head, line):
+    source = head + " {\n  fun f() {}\n}\nfun g() {}\n"
+    f, end, g = range(line + 1, line + 4)
+
+    assert outline("a.kt", source) == f"class A 1-{end}, method A.f {f}-{f}, function g {g}-{g}"
+
+
+def test_an_annotated_kotlin_declaration_needs_no_body():
+    source = '@file:Name("b")\npackage a\n\n@Target(CLASS)\nannotation class A\n@Tag\nexpect fun b()\n'
+
+    assert outline("a.kt", source) == "class A 4-5, function b 6-7"
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        "init {\n    final = true\n  }",
+        "init {\n    open(file)\n  }",
+        "init { val by = 1\n    by.add(2)\n  }",
+        "val a = run {\n    internal\n  }",
+        "val a = b.map {\n    override -> 1\n  }",
+        "init { val a = 1\n    get(a)\n  }",
+        "init { var a = 1\n    set(a, 2)\n  }",
+        "var a = 1\n    get() = 2\n    set(to) { field = to }",
+        'val size\n    @Name("size")\n    get() = 1',
+    ],
+)
+def test_no_kotlin_member_hides_its_class(member):
+    source = f"class A {{\n  {member}\n\n  fun open() {{}}\n}}\n"
+
+    assert outline("a.kt", source) == "class A 1-7, method A.open 6-6"
+
+
+@pytest.mark.parametrize("path", ["a.c", "a.cpp", "a.m"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "#ifdef X\n  if (c) {\n#else\n  if (!c) {\n#endif\n    g('{');\n  }",
+        "#ifdef X\n  if (c) {\n#endif\n#ifndef X\n  if (!c) {\n#endif\n  }",
+        "  if (c) {\n# if X\n  }\n# else /* { */\n  g(); }\n# endif\n  g();",
+        "#if 0\n  if (c) {\n#endif\n  /*\n#else\n  */\n  g();",
+    ],
+)
+def test_a_brace_in_a_conditional_hides_no_function(path, body):
+    source = f"int f(int c) {{\n{body}\n}}\n#if X\nint g(int);\n#else\nint h(void) {{}}\n#endif\n"
+
+    assert outline(path, source) == "function f 1-9, function g 11-11, function h 13-13"
+
+
+def test_each_branch_can_open_a_function_of_its_own():
+    source = "#ifdef WIDE\nint wmain(void) {\n#else\nint main(void) {\n#endif\n  return 0;\n}\n"
+
+    assert outline("a.c", source) == "function wmain 2-7, function main 4-7"
+
+
+@pytest.mark.parametrize("comment", ["/* One. */ \\\n  /* Two. */", "/* One,\n  two. */"])
+def test_a_comment_does_not_end_a_macro(comment):
+    source = f'#define back(n) do {{ \\\n  {comment} \\\n  int to = g("/*"); \\\n}} while (0)\nint f(void);\n'
+
+    assert outline("a.c", source) == "macro back 1-5, function f 6-6"
+
+
+@pytest.mark.parametrize("path", ["a.js", "a.ts"])
+def test_a_top_level_constant_is_a_symbol_unless_it_holds_an_import(path):
+    source = (
+        "// Tries.\nconst retryOptions = {limit: 2};\nconst shop = create(), till = {\n  ring() {},\n};\n"
+        "const SIZES = once(() => []);\nlet LIMIT;\nconst needed = required(1);\n"
+        "const fs = require('fs'), URL = require('url').URL, log = require('log')('shop');\n"
+        "const a = await import('a'), b = (await import('b')).default, c = interop(require('c'));\n"
+        "const {d} = shop;\nfor (const e of shop) { const f = 1; }\nexport default shop;"
+    )
+
+    assert [(s.kind, s.name, s.line) for s in find_symbols(path, source)] == [
+        ("constant", "retryOptions", 2),
+        ("constant", "shop", 3),
+        ("constant", "till", 3),
+        ("method", "till.ring", 4),
+        ("constant", "SIZES", 6),
+        ("constant", "LIMIT", 7),
+        ("constant", "needed", 8),
+    ]
 
 
 def test_a_file_that_takes_too_long_to_parse_gives_its_start(monkeypatch):

@@ -1,21 +1,17 @@
 """Which tree-sitter grammar reads each language, and with which tag queries."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from rlm_core.filemap.languages import extension_of, language_of
+from rlm_core.scanner.symbols import c_directives, kotlin_syntax
 from rlm_core.scanner.symbols.python_bodies import without_bodies
 
 # In place of a file in tags/: the query that comes with the grammar. Most of those leave out constants,
 # constructors or a method's owner.
 OWN_TAGS = "own"
 
-_CONSTRUCTOR_BELOW = re.compile(
-    r"\bclass \w++(?:<[^\n]{0,200}>)?"
-    r"(?:\s++(?:@[\w.]++(?:\([^\n]{0,200}\))?|private|internal|public|protected)){0,6}"
-    r"\s++constructor\("
-)
 _MACRO = r"[A-Z][A-Z\d_]{2,40}+"
 _ATTRIBUTE_MACRO = re.compile(
     rf"""(\b(?:class|struct)[ ]){_MACRO}[ ](?=(?!final\b)\w++(?:[ ]final)?\s{{0,40}}+[:{{])
@@ -37,6 +33,8 @@ class Grammar(NamedTuple):
     nests: bool = False
     # Leaves out code that holds no symbol. If what is left has errors, the whole text is parsed.
     abridge: Callable[[str], str] | None = None
+    # Other ways to read a prepared text that has errors. Lines keep their numbers.
+    variants: Callable[[str], Iterable[str]] = lambda _: ()
 
 
 def _scripts_only(page: str) -> str:
@@ -44,8 +42,9 @@ def _scripts_only(page: str) -> str:
     return "".join(piece if number % 2 else "\n" * piece.count("\n") for number, piece in enumerate(pieces))
 
 
-def _without_attribute_macros(source: str) -> str:
-    """As in `class API Cart {`, `SHOP_EXPORT Cart* make();` and `int size GUARDED_BY(lock);`."""
+def _as_the_c_grammars_want(source: str) -> str:
+    source = c_directives.without_comments_in_macros(source)
+    # As in `class API Cart {`, `SHOP_EXPORT Cart* make();` and `int size GUARDED_BY(lock);`.
     return _ATTRIBUTE_MACRO.sub(r"\1", source)
 
 
@@ -54,18 +53,11 @@ def _cython_as_python(source: str) -> str:
     return re.sub(r"\bcp?def (?:[\w.*\[\], ]{1,80}[ *])?(?=\w++\([^;]{0,600}?:\n)", "def ", source)
 
 
-def _as_the_kotlin_grammar_wants(source: str) -> str:
-    """A constructor on its class's line, and a line end or a semicolon after a class's last member."""
-    source = _CONSTRUCTOR_BELOW.sub(
-        lambda found: found[0].replace("\n", " ") + "\n" * found[0].count("\n"), source
-    )
-    return re.sub(r"(?<=[^\s{;]) \}", "; }", source)
-
-
 _PYTHON = Grammar("python", ("python",), abridge=without_bodies)
 _TYPESCRIPT = Grammar("typescript", ("typescript", "ecmascript"), "language_typescript", nests=True)
 _TSX = _TYPESCRIPT._replace(entry="language_tsx")
-_OBJECTIVE_C = Grammar("objc", ("objc", "c"))
+_C = Grammar("c", ("c",), prepare=_as_the_c_grammars_want, variants=c_directives.configurations)
+_OBJECTIVE_C = _C._replace(name="objc", tags=("objc", "c"), prepare=c_directives.without_comments_in_macros)
 _BY_EXTENSION = {"tsx": _TSX, **dict.fromkeys(("pyx", "pxd"), _PYTHON._replace(prepare=_cython_as_python))}
 _BY_LANGUAGE = {
     "Python": _PYTHON,
@@ -77,12 +69,12 @@ _BY_LANGUAGE = {
     "Go": Grammar("go", ("go",)),
     "Rust": Grammar("rust", ("rust",)),
     "Java": Grammar("java", ("java",)),
-    "Kotlin": Grammar("kotlin", ("kotlin",), prepare=_as_the_kotlin_grammar_wants),
+    "Kotlin": Grammar("kotlin", ("kotlin",), prepare=kotlin_syntax.as_the_grammar_wants),
     "Scala": Grammar("scala", ("scala",)),
     "Swift": Grammar("swift", ("swift",)),
     "Dart": Grammar("dart", ("dart",)),
-    "C": Grammar("c", ("c",), prepare=_without_attribute_macros),
-    "C++": Grammar("cpp", ("cpp", "c"), prepare=_without_attribute_macros),
+    "C": _C,
+    "C++": _C._replace(name="cpp", tags=("cpp", "c")),
     "Objective-C": _OBJECTIVE_C,
     "C#": Grammar("c_sharp", ("c_sharp",)),
     "Ruby": Grammar("ruby", ("ruby",), nests=True),

@@ -30,6 +30,8 @@ _WRAPPERS = frozenset(
     """decorated_definition export_statement ambient_declaration lexical_declaration variable_declaration
     template_declaration method_signature type_declaration const_declaration var_declaration""".split()  # noqa: SIM905
 )
+# In Ruby and Python, the comment on a body's first statement lies outside the body.
+_BODIES = ("body_statement", "block_body", "then", "block")
 _PREAMBLE_NODES = 200
 _PREAMBLE = re.compile(r"comment|decorator|annotation|^attribute_item")
 # Where macros or #if confuse the C grammars, a statement can pass for a function.
@@ -37,6 +39,8 @@ _STATEMENTS = ("if", "for", "while", "switch")
 _GENERICS = re.compile(r"`|<.*>|\[.+\]", re.DOTALL)
 # After a blank line or a closing bracket, a line that isn't indented.
 _TOP_LEVEL = re.compile(rb"(?:\n\n|\n\};?\n)(?=[\w@#/])")
+# A definition's line, and its name without its owner's.
+_Place = tuple[int, str]
 
 
 class _Tag(NamedTuple):
@@ -60,11 +64,10 @@ def parse_symbols(grammar: Grammar, text: str) -> list[Symbol]:
     source = _source(grammar, text)
     root = _parse(grammar, source).root_node
     symbols = _symbols(grammar, root, source)
-    return (
-        _recovered(grammar, root, source, symbols)
-        if root.has_error and root.end_byte >= len(source.rstrip())
-        else symbols
-    )
+    if not root.has_error or root.end_byte < len(source.rstrip()):
+        return symbols
+    by_line = _recovered(grammar, root, source, symbols) | _from_variants(grammar, source)
+    return sorted(by_line.values(), key=lambda symbol: symbol.line)
 
 
 def _source(grammar: Grammar, text: str) -> bytes:
@@ -84,18 +87,31 @@ def _parse(grammar: Grammar, source: bytes) -> Tree:
     return Parser(language).parse(source[:_SMALL_BYTES])
 
 
-def _recovered(grammar: Grammar, root: Node, source: bytes, found: list[Symbol]) -> list[Symbol]:
+def _recovered(grammar: Grammar, root: Node, source: bytes, found: list[Symbol]) -> dict[_Place, Symbol]:
     """One unclosed bracket can swallow the rest of a file, so the pieces near an error are parsed alone."""
-    by_line = {(symbol.line, symbol.name.rpartition(".")[2]): symbol for symbol in found}
+    by_line = {_place(symbol): symbol for symbol in found}
     for above, piece in _broken_pieces(root, source):
         piece = (b"<?php " if above and grammar.name == "php" else b"") + piece
         alone = _parse(grammar, piece).root_node
         for name, line, kind, start, end in _symbols(grammar, alone, piece):
             symbol = Symbol(name, line + above, kind, start + above, end + above)
-            known = by_line.setdefault(key := (symbol.line, name.rpartition(".")[2]), symbol)
+            known = by_line.setdefault(key := _place(symbol), symbol)
             if not alone.has_error and (known.end != symbol.end or len(name) > len(known.name)):
                 by_line[key] = symbol
-    return sorted(by_line.values(), key=lambda symbol: symbol.line)
+    return by_line
+
+
+def _from_variants(grammar: Grammar, source: bytes) -> dict[_Place, Symbol]:
+    """Where they differ on a definition, the first variant wins."""
+    return {
+        _place(symbol): symbol
+        for variant in reversed([text.encode() for text in grammar.variants(source.decode())])
+        for symbol in _symbols(grammar, _parse(grammar, variant).root_node, variant)
+    }
+
+
+def _place(symbol: Symbol) -> _Place:
+    return symbol.line, symbol.name.rpartition(".")[2]
 
 
 def _broken_pieces(root: Node, source: bytes) -> Iterator[tuple[int, bytes]]:
@@ -190,8 +206,11 @@ def _span(node: Node, source: bytes) -> tuple[int, int]:
     while (parent := node.parent) and parent.type in _WRAPPERS and _is_all_of(node, parent):
         node = parent
     first = last = node
+    # As in Ruby's `private def`.
+    if node.type.endswith("method") and parent and parent.type == "argument_list":
+        first = parent.parent or node
     for _ in range(_PREAMBLE_NODES):
-        if not ((above := first.prev_named_sibling) and _introduces(above, first, source)):
+        if not ((above := _before(first)) and _introduces(above, first, source)):
             break
         first = above
     # In Dart, a body follows its signature.
@@ -199,6 +218,12 @@ def _span(node: Node, source: bytes) -> tuple[int, int]:
         last = body
     row, column = last.end_point
     return first.start_point[0] + 1, row + bool(column)
+
+
+def _before(node: Node) -> Node | None:
+    if above := node.prev_named_sibling:
+        return above
+    return parent.prev_named_sibling if (parent := node.parent) and parent.type in _BODIES else None
 
 
 def _is_all_of(node: Node, parent: Node) -> bool:

@@ -19,12 +19,20 @@
   left: (member_expression property: (_) @name)
   right: [(arrow_function) (function_expression)]) @definition.function
 (export_statement declaration: (_ (variable_declarator name: (identifier) @name) @definition.constant))
-(program
-  (lexical_declaration
-    (variable_declarator name: (identifier) @name (#match? @name "^[A-Z][A-Z0-9_]{2,}$")) @definition.constant))
 ; A component in a wrapper, as in `const Row = memo(() => ...)`.
 (program
   (lexical_declaration
     (variable_declarator
       name: (identifier) @name
-      value: (call_expression arguments: (arguments . [(arrow_function) (function_expression)]))) @definition.function))
+      value: (call_expression arguments: (arguments . [(arrow_function) (function_expression)]))) @definition.function)
+  (#not-match? @name "^[A-Z][A-Z0-9_]{2,}$"))
+; Any other constant at the top, unless it holds an import.
+(program
+  (lexical_declaration
+    "const"
+    (variable_declarator name: (identifier) @name value: (_) @_value) @definition.constant)
+  (#not-match? @_value "^\\(?(await )?(\\w+\\()?(require|import)\\("))
+(program
+  (lexical_declaration
+    "let"
+    (variable_declarator name: (identifier) @name (#match? @name "^[A-Z][A-Z0-9_]{2,}$")) @definition.constant))
