@@ -17,7 +17,9 @@ def _table(groups: dict[str, str]) -> dict[str, str]:
 
 
 _TEST_FOLDER = re.compile(
-    r"(?:^|/)(?:(?:[\w.]+[_.-])?tests|[\w.]+(?-i:Tests)|test|__tests__|specs?|e2e|testdata|test_?suite)/",
+    r"(?:^|/)(?:(?:[\w. ]+[_. -])?tests|[\w.]+(?-i:Tests)|test|__tests__|specs?|e2e|testdata|test_?suite"
+    # Gradle's source sets. Without the folder below it, src/speedTest could be a feature.
+    r"|src/(?-i:\w+Test|(?:test|androidTest)[A-Z]\w*)/(?:java|kotlin|scala|groovy|resources|res|assets))/",
     re.I,
 )
 # To Go, only a name that ends in _test is a test.
@@ -35,6 +37,8 @@ _BY_FOLDER = _table(
         "ci": ".github .circleci .gitlab .ci ci",
     }
 )
+# Xcode names a folder after its target, as in `iOS Example`.
+_EXAMPLE_TARGET = re.compile(r"(?<![^/])[^/]* (example|demo)s?(?=/)")
 _BY_EXTENSION = _table(
     {
         "documentation": "md mdx rst txt adoc tex rdoc",
@@ -103,7 +107,7 @@ def is_product(path: str, component_type: str) -> bool:
 def component_type(path: str, text: str = "") -> str:
     folder, _, name = path.rpartition("/")
     extension = extension_of(path)
-    if _TEST_NAME.search(name) or (_in_test_folder(folder) and not _is_test_library(path, text)):
+    if _has_test_name(path) or (_in_test_folder(folder) and not _is_test_library(path, text)):
         return "test"
     if _BUILD_FILE.fullmatch(name.lower()):
         return "build"
@@ -121,6 +125,14 @@ def component_type(path: str, text: str = "") -> str:
     return "script" if text.startswith("#!") else "config" if name.startswith(".") else "data"
 
 
+def _has_test_name(path: str) -> bool:
+    """A workflow or a CI script called `test` only runs the tests."""
+    folder, _, name = path.rpartition("/")
+    return bool(_TEST_NAME.search(name)) and not (
+        _type_of_folder(folder) == "ci" and language_of(path) in (None, "Shell")
+    )
+
+
 @lru_cache(maxsize=4096)
 def _in_test_folder(folder: str) -> bool:
     return bool(_TEST_FOLDER.search(f"{folder}/"))
@@ -134,7 +146,7 @@ def _is_test_library(path: str, text: str) -> bool:
 @lru_cache(maxsize=4096)
 def _type_of_folder(folder: str) -> str | None:
     # In com/example/shop, `example` is a company.
-    parts = _DOMAIN.sub("", f"{folder.lower()}/").split("/")
+    parts = _EXAMPLE_TARGET.sub(r"\1", _DOMAIN.sub("", f"{folder.lower()}/")).split("/")
     # In app/Models/Vendor, a vendor is someone who sells.
     if "/Vendor" in folder or not _BY_WORD.keys().isdisjoint(takewhile("vendor".__ne__, parts)):
         parts = [part for part in parts if part != "vendor"]

@@ -37,6 +37,13 @@ _EXTENSIONS = {
     "Terraform": "tf",
     "Protobuf": "proto",
     "GraphQL": "graphql",
+    "Lex": "l lex flex",
+    "Yacc": "y yy ypp",
+    "ANTLR": "g4",
+    "Jison": "jison",
+    "PEG": "pegjs peggy",
+    "AWK": "awk",
+    "jq": "jq",
 }
 # The files that make a folder a package.
 MANIFESTS = frozenset(

@@ -7,11 +7,11 @@ from itertools import chain
 
 from rlm_core.filemap.languages import extension_of, language_of, stem_of
 from rlm_core.filemap.symbol import Symbol
+from rlm_core.scanner import prose
 from rlm_core.search.words import is_stop_word
 from rlm_core.text import shorten
 
 _DESCRIPTION_CHARS = 200
-_SENTENCE_CHARS = 140
 _NAMES = 4
 _KEYWORDS = 8
 _HEAD_CHARS = 5000
@@ -22,34 +22,17 @@ _COMMENT = re.compile(
     | (?:<\?php|["']use[ ]\w++["'];?|\#pragma[ ]once|package[ ][\w.]++;?)[ \t]*+\n )""",
     re.VERBOSE | re.DOTALL,
 )
+# Among the decorators above a symbol. The lines of a block need not start with a star.
+_COMMENT_ABOVE = re.compile(
+    r"^[ \t]*+(?:/\*.*?(?:\*/|\Z)|(?://|#(?!\[)|-- )[^\n]*+)", re.MULTILINE | re.DOTALL
+)
 _COMMENT_MARK = re.compile(
     r"^[ \t]*+(?://[/!]?|\#++|/?\*++/?|--[ ])|\*/$|</?summary>|@(?:file\w*|brief)\b", re.M
 )
-_LEGAL = re.compile(r"copyright|licen[cs]e|\(c\)|spdx|all rights reserved", re.IGNORECASE)
-_NOT_PROSE = re.compile(
-    r"\W*$|!|-\*-|[@<|]|:(?![\w:]+:`)|\.\. |\[!|>>>|(?:go:|\+build|eslint|global \w+,|pylint|flake8"
-    r"|noqa|mypy|ruff|type:|todo|fixme|vim:|frozen_string|(?:en)?coding[:=]|author)",
-    re.IGNORECASE,
-)
-_TITLE = re.compile(r"^(?:\#{1,3}[ ]++|title:[ ]*+)(.++)|^(\w.*+)\n[=~*#-]{3,}+$", re.MULTILINE)
 _HTML_TITLE = re.compile(r"<(?:title|h1)[^>]{0,200}+>([^<{]{3,200}+)<")
 _KEY = re.compile(
     r'^(?:\[++|[ ]{0,4}"(?=[^"\n]++":)|(?=[\w.-]++[ ]?[:=]))([A-Za-z][\w.-]{1,40}+)', re.MULTILINE
 )
-# Of Markdown, reStructuredText, Javadoc and XML comments. Group 1 is what a reader sees.
-_MARKUP = [
-    re.compile(pattern)
-    for pattern in (
-        r"\[([^\]]{1,80})\](?:\([^)]{1,300}\)|\[[^\]]{0,80}\])",
-        r"(?::[\w:]{1,20}:)?`([^`<]{1,80}) <[^>]{1,200}>`_*",
-        r":[\w:]{1,20}:`(?:~[\w.]{0,100}\.|[~.!])?([^`]{1,120})`",
-        r"\{@\w+ #?([^}]{1,80})\}",
-        r'<(?:see|paramref) \w+="([^"]{1,80})" ?/>',
-        r"\[(`[^\]]{1,80}`)\]",
-        r"\*\*([^*]{1,80})\*\*",
-        r"()(?:`|</?(?:p|b|i|c|em|tt|code|strong)>)",
-    )
-]
 _PART = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 _COMMON_WORDS = frozenset(
     """self this def class return import from none true false null nil not else elif for while try except
@@ -67,12 +50,14 @@ def describe(path: str, text: str, symbols: list[Symbol], component_type: str) -
         said = _about_code(path, text, symbols)
     elif component_type in ("config", "ci", "build"):
         said = _with_listing(_opening_comment(head), "Sets", _KEY.findall(head))
+    elif head.startswith("#!"):
+        said = [_opening_comment(head)]
     elif extension_of(path) in ("md", "mdx", "rst", "txt", "adoc", ""):
-        said = _title_and_lead(head)
+        said = prose.title_and_lead(head)
     else:
         title = _HTML_TITLE.search(head)
         said = [
-            _sentence(title[1])
+            prose.sentence(title[1])
             if title
             else ""
             if component_type == "translation"
@@ -83,7 +68,8 @@ def describe(path: str, text: str, symbols: list[Symbol], component_type: str) -
 
 def _by_name(path: str, text: str, component_type: str) -> str:
     folder, _, name = path.rpartition("/")
-    kind = language_of(path) or component_type.capitalize()
+    # C, C++ and Objective-C share this extension.
+    kind = "Header" if extension_of(path) == "h" else language_of(path) or component_type.capitalize()
     what = f"{kind} file {name}" if text.strip() else f"Empty {name}"
     return shorten(f"{what} in {folder}." if folder else f"{what}.", _DESCRIPTION_CHARS)
 
@@ -92,9 +78,11 @@ def _about_code(path: str, text: str, symbols: list[Symbol]) -> list[str]:
     """With no opening comment, the one on the main symbol speaks for the file, or else only for itself."""
     is_notebook = language_of(path) == "Notebook"
     head = text.lstrip()[:_HEAD_CHARS]
-    about = " ".join(_title_and_lead(_comments(head))) if is_notebook else _opening_comment(head)
+    about = " ".join(prose.title_and_lead(_comments(head))) if is_notebook else _opening_comment(head)
     main = _main_symbols(path, symbols)
     names = [symbol.name for symbol in main]
+    if not about and language_of(path) == "Ruby" and (module := _main_module(path, symbols, main)):
+        about = _comment_on(module, path, text)
     if main and not about.strip() and (comment := _comment_on(main[0], path, text)):
         is_alone = all(name == names[0] or name.startswith("_") for name in names)
         if is_alone or _likeness(path, names[0]) == 2:
@@ -123,6 +111,20 @@ def _main_symbols(path: str, symbols: list[Symbol]) -> list[Symbol]:
         return is_private, 1 if is_value else -_likeness(path, symbol.name), symbol.start - symbol.end
 
     return sorted((s for s in tops if not s.name.startswith("tests.")), key=rank)
+
+
+def _main_module(path: str, symbols: list[Symbol], main: list[Symbol]) -> Symbol | None:
+    """The Ruby module that a file is about: named like it, or the innermost that holds all, but no class."""
+    if main and main[0].kind == "class" and _likeness(path, main[0].name) == 2:
+        return None
+    modules = [symbol for symbol in reversed(symbols) if symbol.kind == "module"]
+    named = (module for module in modules if _likeness(path, module.name.rpartition(".")[2]) == 2)
+    holding = (
+        module
+        for module in modules
+        if all(s.kind != "class" and module.line <= s.line <= module.end for s in main)
+    )
+    return next(chain(named, holding), None)
 
 
 def _likeness(path: str, name: str) -> int:
@@ -156,7 +158,9 @@ def _opening_comment(head: str) -> str:
         position = found.end()
         body = found["docstring"] or found["block"] or found["markup"] or found["lines"] or ""
         # A docstring often starts with what the module does, and ends with its licence.
-        if (found["docstring"] or not _LEGAL.search(body)) and (lead := _lead(_COMMENT_MARK.sub("", body))):
+        if (found["docstring"] or not prose.LEGAL.search(body)) and (
+            lead := prose.lead(_COMMENT_MARK.sub("", body))
+        ):
             return lead
     return ""
 
@@ -167,42 +171,9 @@ def _comment_on(symbol: Symbol, path: str, text: str) -> str:
         below = "\n".join(lines[symbol.line - 1 :])
         start = re.match(r"\s*+(?:async )?(?:def|class) .*?:(?: +#[^\n]*)?\n", below, re.DOTALL)
         found = _COMMENT.match(below, start.end()) if start else None
-        return _lead(found["docstring"] or "") if found else ""
-    above = (line.strip() for line in lines[symbol.start - 1 : symbol.line - 1])
-    body = "\n".join(line for line in above if re.match(r"//|/?\*|#(?!\[)|-- ", line))
-    return "" if _LEGAL.search(body) else _lead(_COMMENT_MARK.sub("", body))
-
-
-def _title_and_lead(head: str) -> list[str]:
-    if not (title := _TITLE.search(head)):
-        return [_lead(head)]
-    return [_sentence(title[1] or title[2]), _lead(head[title.end() :])]
-
-
-def _lead(body: str) -> str:
-    """The first sentence of the first paragraph that reads as prose."""
-    for paragraph in re.split(r"\n\s*\n", body, maxsplit=8)[:8]:
-        lines = [line for line in map(str.strip, paragraph.split("\n")) if not _NOT_PROSE.match(line)]
-        prose = " ".join(lines)
-        if (" " in prose or not prose.isascii()) and not _LEGAL.search(prose[:60]) and prose[0] not in "#`":
-            return _sentence(prose)
-    return ""
-
-
-def _sentence(prose: str) -> str:
-    """The first one, without markup. A long one ends where a clause does, if it can."""
-    plain = prose[:600]
-    for markup in _MARKUP:
-        plain = markup.sub(r"\1", plain)
-    first = " ".join(re.split(r"(?<=[\w)]{2}[.!?])\s+(?=[A-Z])", plain, maxsplit=1)[0].split())
-    if len(first) > _SENTENCE_CHARS:
-        clause = re.match(r"(.{50,})(?:[,;:] | \(| - | -- )", first[:_SENTENCE_CHARS])
-        first = (
-            clause[1]
-            if clause
-            else (first[:_SENTENCE_CHARS].rpartition(" ")[0] or first[:_SENTENCE_CHARS]) + "…"
-        )
-    return first if not first or first[-1] in ".!?…。" else first.rstrip(":,;") + "."
+        return prose.lead(found["docstring"] or "") if found else ""
+    body = "\n".join(_COMMENT_ABOVE.findall("\n".join(lines[symbol.start - 1 : symbol.line - 1])))
+    return "" if prose.LEGAL.search(body) else prose.lead(_COMMENT_MARK.sub("", body))
 
 
 @lru_cache(maxsize=2**16)

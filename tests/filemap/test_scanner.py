@@ -16,7 +16,7 @@ SOURCES = {"a.py": "def a(): ...", "a.js": "class A {}", "a.go": "func A() {}", 
 @pytest.mark.timeout(30)
 @pytest.mark.parametrize("path", [*SOURCES, "a.md", "a.yaml"])
 def test_no_line_makes_a_pattern_backtrack_for_long(path):
-    pieces = ["a ", "a<", "(", " ", "a::", "/*", "impl<", "#", "[a](", "const a = ("]
+    pieces = ["a ", "a<", "(", " ", "a::", "/*", "impl<", "#", "[a](", "const a = (", "{@link a(", "- "]
     text = "\n".join(piece * 2000 for piece in pieces) + "\n" * 2000
 
     assert scan_text(path, text)["description"]
@@ -62,6 +62,60 @@ def test_no_line_makes_a_pattern_backtrack_for_long(path):
             "# Setup\n\n[![ci](x)](y)\n\nInstall [the tool](url) first. Then.",
             "Setup. Install the tool first.",
         ),
+        (
+            "xss.rb",
+            "module Rack\n  ##\n  # Sets the XSS header.\n  class Xss < Base\n  end\nend\n",
+            "Sets the XSS header. Defines Xss.",
+        ),
+        (
+            "a.rb",
+            "module Shop\n  # Adds a helper for JSON.\n  module JSON\n    def json(o)\n    end\n  end\nend\n",
+            "Adds a helper for JSON. Defines Shop.JSON.json.",
+        ),
+        (
+            "tax.rb",
+            "# internal dependencies\nrequire 'rates'\nmodule Shop\n  # = Shop::Tax\n  #\n"
+            "  # Status:: stable\n  # Since::  2.0\n  #\n"
+            "  # <tt>Tax</tt> adds +vat+ by {the rules}[https://example.com].\n"
+            "  module Tax\n    class Rate\n    end\n  end\nend\n",
+            "Tax adds vat by the rules. Defines Rate.",
+        ),
+        (
+            "cart.rb",
+            "x = 1\n# All of the shop.\nmodule Shop\n  # Holds the items.\n  class Cart\n  end\nend\n",
+            "Holds the items. Defines Cart.",
+        ),
+        (
+            "Cart.swift",
+            "import Foundation\n\n/// `Cart` holds the items.\nopen class Cart {}\n",
+            "Cart holds the items. Defines Cart.",
+        ),
+        (
+            "a.ts",
+            'import a from "a";\n\n/**\nThrown on a bad status.\n\n```\n// Try again\n```\n*/\n'
+            "export class BadStatus extends Error {}",
+            "Thrown on a bad status. Defines BadStatus.",
+        ),
+        ("a.rs", "//! ```\n//! let a = 1;\n//! ```\n//!\n//! `a: u8`\n//!\n//! Counts up.\n", "Counts up."),
+        ("a.kt", "/** A [Cart] of [Item.id]s, as in ids[i]. */\n", "A Cart of Item.ids, as in ids[i]."),
+        ("a.kt", "// ktlint-disable filename\n\n// Adds the tax.\n", "Adds the tax."),
+        ("a.swift", "// swiftlint:disable all\n// Will\n// re-enable the tax.\n", "Will re-enable the tax."),
+        (
+            "A.java",
+            "/** Calls {@link Cart#add(Item, int)} and {@link Cart#pay(Card, int) pays}. */\n",
+            "Calls Cart#add and pays.",
+        ),
+        ("a.py", f'"""{"Sends mail " * 8}to all (a, b, {"and c " * 9})"""', f"{'Sends mail ' * 8}to all."),
+        ("run", "#!/bin/sh\n\n# Copyright 2020 Us\n\n# Starts the shop.\nexec shop\n", "Starts the shop."),
+        ("bin/run", '#!/bin/sh\n\n. ./setup "$@"\n', "Script file run in bin."),
+        (
+            "README.md",
+            "![logo](a.png)\n\n<p>\nBy us\n</p>\n\n> Shop sells things.\n\n## Features\n\n- A cart\n",
+            "Shop sells things.",
+        ),
+        ("a.md", "## Features\n\n- [x] A cart\n- [ ] A till\n", "Features. A cart; A till."),
+        ("a.rst", "``shop`` tools\n======\n\n`Till`_ takes money.\n", "shop tools. Till takes money."),
+        ("src/codes.h", "CODE(1)\n", "Header file codes.h in src."),
         ("a.toml", "[project]\nname = 1\n", "Sets project and name."),
         ("pkg/__init__.py", "", "Empty __init__.py in pkg."),
     ],
@@ -88,6 +142,30 @@ def test_type_and_area_come_from_the_path(path, component_type, feature_area):
     scanned = scan_text(path, "")
 
     assert (scanned["component_type"], scanned["feature_area"]) == (component_type, feature_area)
+
+
+@pytest.mark.parametrize(
+    ("path", "component_type"),
+    [
+        ("src/scan.l", "module"),
+        ("src/query.y", "module"),
+        ("src/prelude.jq", "module"),
+        ("shop/src/commonTest/kotlin/shop/FakeCart.kt", "test"),
+        ("shop/src/androidTest/assets/cart.txt", "test"),
+        ("shop/src/testFixtures/java/Carts.java", "test"),
+        ("shop/src/commonMain/kotlin/shop/Cart.kt", "module"),
+        ("src/speedTest/gauge.ts", "module"),
+        ("Shop iOS Tests/FakeCart.swift", "test"),
+        ("tvOS Example/Sources/Cart.swift", "example"),
+        ("Sources/Sample Editor/Waveform.swift", "module"),
+        (".github/workflows/test.yml", "ci"),
+        ("ci/run-tests.sh", "ci"),
+        (".github/actions/label/label.test.js", "test"),
+        ("tests/ci/test.yml", "test"),
+    ],
+)
+def test_product_code_is_told_from_what_surrounds_it(path, component_type):
+    assert scan_text(path, "")["component_type"] == component_type
 
 
 @pytest.mark.parametrize("can_start", [True, False])
