@@ -9,7 +9,7 @@ from rlm_core import clock, limits
 from rlm_core.filemap import index_fields as fields
 from rlm_core.filemap import weights
 from rlm_core.filemap.languages import MANIFESTS
-from rlm_core.filemap.request import Request
+from rlm_core.filemap.request import Place, Request
 from rlm_core.filemap.symbol import PASSAGES
 from rlm_core.search.index import Index, best_rows
 from rlm_core.search.segment import Array
@@ -31,8 +31,8 @@ class Ranking:
         return worth
 
     @cached_property
-    def named_rows(self) -> list[tuple[list[int], bool]]:
-        """For each file that the request names: the rows it may be, and whether the title names it."""
+    def named_rows(self) -> list[tuple[list[int], Place]]:
+        """For each file that the request names: the rows it may be, and how it was named."""
         endings = list({ending for place in self.request.places for ending in place.endings})
         which, rows, _ = self.index.postings(fields.PLACES, endings)
         holders: dict[str, list[int]] = {}
@@ -45,7 +45,10 @@ class Ranking:
             # Another library's lib/utils.py says nothing about our src/utils.py.
             if "/" not in ending and len(place.endings) > 1:
                 matches = [row for row in matches if "/" not in self.index.ids[row]]
-            found += [(matches, place.in_title)] if matches else []
+            # Of several that end alike, it may spell out one's whole path.
+            whole = [row for row in matches if f"/{place.path}".endswith(f"/{self.index.ids[row]}")]
+            matches = whole or matches
+            found += [(matches, place)] if matches else []
         return found
 
     @cached_property
@@ -53,8 +56,8 @@ class Ranking:
         kind_weight = np.where(self.index.column(fields.PRODUCT), 1, weights.OTHER_KIND)
         for kind, lift in self.request.kinds.items():
             kind_weight = np.maximum(kind_weight, lift * self.index.labelled(fields.TYPE, kind))
-        for rows, in_title in self.named_rows:
-            if in_title:
+        for rows, place in self.named_rows:
+            if place.in_title:
                 kind_weight[rows] = kind_weight[rows].clip(min=1)
         return kind_weight
 
@@ -96,7 +99,7 @@ class Ranking:
     def signals(self) -> dict[str, Array]:
         signals = {name: SIGNALS[name](self) * weight for name, weight in weights.SIGNALS.items()}
         so_far = sum(signals.values()) * self._prior
-        return signals | {"used": used(self, so_far) * weights.USED * self.request.brevity}
+        return signals | {"used": used(self, so_far) * weights.USED * self.request.brevity**2}
 
     def scores(self) -> Array:
         total: Array = sum(self.signals.values()) * self._prior
@@ -157,8 +160,8 @@ def defines(ranking: Ranking) -> Array:
 def named(ranking: Ranking) -> Array:
     """The request has the file's path, as a stack trace does."""
     scores = np.zeros(len(ranking.index.ids))
-    for rows, in_title in ranking.named_rows:
-        worth = weights.TITLE_PATH if in_title else 1
+    for rows, place in ranking.named_rows:
+        worth = weights.TITLE_PATH if place.in_title else 1
         scores[rows] = scores[rows].clip(min=worth / len(rows))
     return scores
 

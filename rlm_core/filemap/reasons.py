@@ -1,14 +1,14 @@
 """Why a file was found, and which of its symbols match. Each reason is a fact about the file."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlm_core.filemap.entry import FileEntry
-from rlm_core.filemap.line_ranges import Passages, Spans, lines_to_read
+from rlm_core.filemap.line_ranges import Passages, Spans, around, lines_to_read, symbol_at
 from rlm_core.filemap.ranking import Ranking
 from rlm_core.filemap.symbol import Symbol
 from rlm_core.search.words import spelling, terms_of, text_terms
@@ -18,6 +18,9 @@ _WORDS_SHOWN = 4
 _SYMBOLS_SHOWN = 3
 # A symbol is worth reading if it fits this well, against the best one.
 _CLOSE_FIT = 0.6
+# And a passage, if it has this much of the request, against that symbol's name.
+_MORE_THAN_NAME = 1.2
+_NO_NAMES = ("this", "main", "default")
 # A signal that added less than this goes unmentioned, if there is anything else to say.
 _TELLING = 0.2
 
@@ -30,6 +33,8 @@ class Evidence(NamedTuple):
     signals: dict[str, float]
     # The worth of those terms in each of its passages.
     passages: list[float]
+    # The lines of it that the request points at.
+    lines: list[int]
 
 
 class Explainer:
@@ -55,26 +60,40 @@ class Explainer:
         )
         self._evidence = {
             ranking.index.ids[row]: Evidence(
-                held[row], {name: signals[name][place] for name in signals}, passages.get(row, [])
+                held[row],
+                {name: signals[name][place] for name in signals},
+                passages.get(row, []),
+                [line for named, mention in ranking.named_rows if row in named for line in mention.lines],
             )
             for place, row in enumerate(rows)
         }
 
-    def best_parts(self, entry: FileEntry, stored: Iterable[Sequence[Any]]) -> tuple[list[Symbol], Spans]:
+    def best_parts(self, entry: FileEntry, stored: Sequence[Sequence[Any]]) -> tuple[list[Symbol], Spans]:
         """The symbols that match, and the lines to read."""
-        misses = self._worth.keys().isdisjoint
-        matching = (Symbol(*fields) for fields in stored if not misses(_member_terms(fields[0])))
-        passages = Passages(entry.passages, self._evidence[entry.path].passages)
+        evidence, misses = self._evidence[entry.path], self._worth.keys().isdisjoint
+        matching = (Symbol(*fields) for fields in stored if not misses(_own_terms(fields[0])))
+        passages = Passages(entry.passages, evidence.passages)
         fits = {symbol: self._fit(symbol.name) * (1 + passages.share_at(symbol.line)) for symbol in matching}
         best = sorted(fits, key=fits.__getitem__, reverse=True)[:_SYMBOLS_SHOWN]
         close = [symbol for symbol in best if fits[symbol] >= _CLOSE_FIT * fits[best[0]]]
-        return best, lines_to_read(close, passages)
+        # A passage that has little but the words of the best symbol's name is found by that name alone.
+        known = {*_terms(best[0].name), *_terms(entry.path)} if best and best[0].start else ()
+        passage = passages.best(above=_MORE_THAN_NAME * sum(self._worth.get(term, 0) for term in known))
+        if not (lines := [line for line in evidence.lines if 0 < line <= passages.last_line]):
+            return best, lines_to_read([], close, passage)
+        holders = [symbol_at(line, stored) for line in lines]
+        pointed = [around(line, holder, passages) for line, holder in zip(lines, holders, strict=True)]
+        best = list(dict.fromkeys([*filter(None, holders), *best]))[:_SYMBOLS_SHOWN]
+        # Of a request such as "error at cart.py:12", the words add nothing.
+        if self._request.brevity == 1:
+            close, passage = [], ()
+        return best, lines_to_read(pointed, close, passage)
 
     def _fit(self, name: str) -> float:
         """Short names that hold the request's rare terms fit best, and above all one that it spells out."""
-        worth, names, terms = self._worth.get, self._request.names, _member_terms(name)
+        worth, names, terms = self._worth.get, self._request.names, _own_terms(name)
         owner, _, member = name.rpartition(".")
-        score = sum(filter(None, map(worth, terms))) + sum(filter(None, map(worth, _member_terms(owner)))) / 4
+        score = sum(filter(None, map(worth, terms))) + sum(filter(None, map(worth, _own_terms(owner)))) / 4
         return score * (1 + (member in names) + (name in names)) / math.sqrt(len(terms) + 2)
 
     def reason(self, entry: FileEntry, symbols: list[Symbol]) -> str:
@@ -125,5 +144,7 @@ def _terms(text: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=2**14)
-def _member_terms(name: str) -> tuple[str, ...]:
-    return tuple(text_terms(name.rpartition(".")[2]))
+def _own_terms(name: str) -> tuple[str, ...]:
+    """Without its owner's, unless it has no name to speak of, as with Terraform's `aws_vpc.this`."""
+    member = name.rpartition(".")[2]
+    return tuple(text_terms(name if member in _NO_NAMES else member))

@@ -13,6 +13,7 @@ _MOST_NAMES = 200
 _TITLE_CHARS = 300
 _MOST_PLACES = 2000
 _PLACE_SEGMENTS = 3
+_PLACE_LINES = 3
 
 _COMMENT = re.compile(r"<!--.{0,2000}?-->", re.DOTALL)
 _FENCE = re.compile(r"^[ \t]*+(?:```|~~~)[^`\n]*+$", re.MULTILINE)
@@ -22,7 +23,8 @@ _IDENTIFIER = re.compile(r"\b(?:\w++(?=\()|(?<=[.:])\w++|(?<=[a-z,] )[A-Z]\w++|(
 # The words of `--max-count` name no function.
 _UNHYPHENATED = re.compile(r"(?<![\w-])\w++(?!-)")
 _MEMBER = re.compile(r"\b(\w++)(?:\.|::|#)(?=(\w++))")
-_PLACE = re.compile(r"[\w./\\@+-]++")
+# A path, and the line that a compiler, a stack trace or a link puts after it.
+_PLACE = re.compile(r"""([\w./\\@+-]++)(?:(?:[:(]|#L|["'`]?[,:]? ?(?:on |at )?line )([0-9]{1,7}+)\b)?""")
 # What requests say whatever they are about.
 _ROUTINE = text_terms(
     """bug issue problem expected actual behavior behaviour describe description reproduce steps version
@@ -68,9 +70,13 @@ _ASKS = {
 class Place(NamedTuple):
     """What may be a file that a request names."""
 
-    # Ways to end its path, the longest first.
+    # As it was written, with forward slashes.
+    path: str
+    # Ways to end it, the longest first.
     endings: list[str]
     in_title: bool
+    # Those that the request points at, the likeliest first.
+    lines: list[int]
 
 
 @dataclass(frozen=True)
@@ -143,10 +149,17 @@ def _names(text: str, title: str, quoted: str) -> dict[str, float]:
 
 
 def _places(text: str, title: str) -> list[Place]:
-    mentions = dict.fromkeys(found.rstrip(".") for found in _PLACE.findall(text) if "." in found[:-1])
+    mentions: dict[str, list[int]] = {}
+    for path, line in _PLACE.findall(text):
+        if "." in path[:-1] or "/" in path:
+            mentions.setdefault(path.rstrip("."), []).extend([int(line)] if line else [])
+    # Python puts the failing call last, and other languages first.
+    step = -1 if "most recent call last" in text else 1
     return [
-        Place(endings_of(mention.replace("\\", "/")), mention in title)
-        for mention in list(mentions)[:_MOST_PLACES]
+        Place(
+            posix := path.replace("\\", "/"), endings_of(posix), path in title, lines[::step][:_PLACE_LINES]
+        )
+        for path, lines in list(mentions.items())[:_MOST_PLACES]
     ]
 
 

@@ -40,4 +40,4 @@ REQUEST_PARTS = {"title": 2.0, "prose": 1.0, "code": 1.0, "quoted": 0.5}
 # Against 1 for any other word, identifier or path of the request.
 ROUTINE_WORD = 0.2
 TITLE_NAME = 3.0
-TITLE_PATH = 2.0
+TITLE_PATH = 3.0

@@ -1,4 +1,4 @@
-"""Cuts a file into passages of whole definitions, so that a search can tell where in it the words meet."""
+"""Cuts a file into passages between definitions, so that a search can tell where in it the words meet."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,8 @@ from rlm_core.filemap.symbol import PASSAGES, Symbol
 from rlm_core.search.words import count_words
 
 _LEAST_LINES = 20
+# A definition of over twice as many is cut into pieces of this many.
+_PIECE_LINES = 60
 
 
 def cut_passages(text: str, symbols: Sequence[Symbol], words: Iterable[str]) -> tuple[list[int], list[int]]:
@@ -14,7 +16,10 @@ def cut_passages(text: str, symbols: Sequence[Symbol], words: Iterable[str]) -> 
     lines = text.removesuffix("\n").split("\n")
     least = max(_LEAST_LINES, math.ceil(len(lines) / PASSAGES))
     cuts = [0]
-    for cut in sorted({symbol.start - 1 for symbol in symbols}) or range(len(lines)):
+    piece = max(least, _PIECE_LINES)
+    for cut in [*(sorted({symbol.start - 1 for symbol in symbols}) or range(len(lines))), len(lines)]:
+        while cut - cuts[-1] > 2 * piece:
+            cuts.append(cuts[-1] + piece)
         if cuts[-1] + least <= cut < len(lines):
             cuts.append(cut)
     ends = [*cuts[1:], len(lines)]
