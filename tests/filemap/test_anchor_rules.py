@@ -148,3 +148,15 @@ def test_an_unchanged_place_is_found_without_parsing(note):
 
     assert find_verbatim(anchor, FILES[path]) == anchor
     assert find_verbatim(anchor, FILES[path].replace("  ", " ")) is None
+
+
+@pytest.mark.parametrize(
+    "lookalike",
+    ["````\n```\n# Not one\n````", "```\n~~~\n# Not one\n```", "<!--\n\n# Not one\n-->"],
+)
+def test_a_markdown_section_runs_to_the_next_real_heading_of_its_level(lookalike):
+    text = f"# Setup\n{lookalike}\n### On [Linux](linux.md)\nmake\n\nRelease\n=======\nTag it."
+
+    sections = [(symbol.name, symbol.start, symbol.end) for symbol in Outline("GUIDE.md", text).symbols]
+
+    assert sections == [("Setup", 1, 8), ("On Linux", 6, 8), ("Release", 9, 11)]

@@ -10,7 +10,7 @@ from rlm_core.scanner.symbols.grammars import Grammar, grammar_for
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_PROSE = ("md", "mdx", "rst", "adoc", "tex")
+_PROSE = ("md", "markdown", "mdx", "rst", "adoc", "tex")
 _COMMENT = re.compile(r"(?:^|\s)(?:#+|//+)(?:\s|$)")
 _SQL_COMMENT = re.compile(r"(?:^|\s)--")
 # Comments that a compiler or a shell obeys.

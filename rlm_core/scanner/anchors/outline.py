@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
-from rlm_core import limits
-from rlm_core.filemap.languages import extension_of, language_of
+from rlm_core import limits, markdown
+from rlm_core.filemap.languages import language_of
 from rlm_core.filemap.symbol import Symbol
 from rlm_core.memory.anchors import ANCHOR_LINES, HASH_CHARS
 from rlm_core.scanner.anchors.comments import code_and_comments
 from rlm_core.scanner.symbols import find_symbols
 from rlm_core.search.words import text_terms
-from rlm_core.text import shorten, storable
+from rlm_core.text import shorten
 
 # A formatter wraps nothing longer than this onto one line.
 _WRAPPED_CHARS = 240
@@ -105,7 +105,8 @@ class Outline:
     def __init__(self, path: str, text: str) -> None:
         self.text = text
         self.is_manifest = bool(_MANIFEST.search(path))
-        self.symbols = _headings(text) if extension_of(path) in ("md", "mdx") else find_symbols(path, text)
+        is_markdown = path.lower().endswith(markdown.SUFFIXES)
+        self.symbols = _headings(text) if is_markdown else find_symbols(path, text)
         self.statements = list(_statements(path, text, is_manifest=self.is_manifest))
 
     def within(self, symbol: Symbol) -> list[Statement]:
@@ -162,22 +163,13 @@ def digest(statements: list[Statement]) -> str:
 
 
 def _headings(text: str) -> list[Symbol]:
-    lines, found, is_fenced = text.split("\n"), [], False
-    for number, line in enumerate(lines, 1):
-        is_fenced ^= line.lstrip().startswith(("```", "~~~"))
-        if not is_fenced and (heading := re.match(r"(#{1,6}) +(\S.*)", line)):
-            found.append((number, len(heading[1]), shorten(storable(heading[2]), 80)))
-    found = found[: limits.FILE_SYMBOLS]
-    return [
-        Symbol(
-            name,
-            line,
-            "section",
-            line,
-            next((n - 1 for n, d, _ in found if n > line and d <= depth), len(lines)),
-        )
-        for line, depth, name in found
-    ]
+    sections = [section for section in markdown.parse(text).sections if section.heading]
+    symbols, last_line = [], text.count("\n") + 1
+    for place, section in enumerate(sections[: limits.FILE_SYMBOLS], 1):
+        outside = (each for each in sections[place:] if len(each.headings) <= len(section.headings))
+        end = next((each.line - 1 for each in outside), last_line)
+        symbols.append(Symbol(shorten(section.heading, 80), section.line, "section", section.line, end))
+    return symbols
 
 
 def _slug(heading: str) -> str:
