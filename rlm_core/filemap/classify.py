@@ -41,7 +41,7 @@ _BY_FOLDER = _table(
 _EXAMPLE_TARGET = re.compile(r"(?<![^/])[^/]* (example|demo)s?(?=/)")
 _BY_EXTENSION = _table(
     {
-        "documentation": "md mdx rst txt adoc tex rdoc",
+        "documentation": "md markdown mdx rst txt adoc tex rdoc",
         "style": "css scss sass less styl",
         "template": "html htm jinja j2 hbs ejs erb twig cshtml tmpl tpl",
         "translation": "po pot xliff arb",
@@ -54,6 +54,7 @@ _BY_EXTENSION = _table(
 )
 _BUILD_FILE = re.compile(
     r"(?:gnu)?makefile.*|dockerfile.*|justfile|rakefile|gemfile|cmakelists\.txt|requirements.*\.txt|setup\.py|build\.rs"
+    r"|.*\.gradle\.kts|mix\.exs"
 )
 _DOCUMENT = re.compile(
     r"readme|licen[cs]e|copying|authors|changes|changelog|news|notice|contributing|pkg-info"
@@ -109,7 +110,8 @@ def component_type(path: str, text: str = "") -> str:
     extension = extension_of(path)
     if _has_test_name(path) or (_in_test_folder(folder) and not _is_test_library(path, text)):
         return "test"
-    if _BUILD_FILE.fullmatch(name.lower()):
+    # Deeper in the source, Package.swift may define a class of that name.
+    if _BUILD_FILE.fullmatch(name.lower()) or (name == "Package.swift" and "Sources/" not in path):
         return "build"
     # Code in a `doc` folder deep in the source makes documentation, and isn't any.
     if (by_folder := _type_of_folder(folder)) and not (

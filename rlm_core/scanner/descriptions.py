@@ -5,6 +5,7 @@ from collections import Counter
 from functools import lru_cache
 from itertools import chain
 
+from rlm_core import markdown
 from rlm_core.filemap.languages import extension_of, language_of, stem_of
 from rlm_core.filemap.symbol import Symbol
 from rlm_core.scanner import prose
@@ -52,7 +53,9 @@ def describe(path: str, text: str, symbols: list[Symbol], component_type: str) -
         said = _with_listing(_opening_comment(head), "Sets", _KEY.findall(head))
     elif head.startswith("#!"):
         said = [_opening_comment(head)]
-    elif extension_of(path) in ("md", "mdx", "rst", "txt", "adoc", ""):
+    elif path.lower().endswith(markdown.SUFFIXES):
+        said = prose.title_and_lead(prose.without_code(head))
+    elif extension_of(path) in ("rst", "txt", "adoc", ""):
         said = prose.title_and_lead(head)
     else:
         title = _HTML_TITLE.search(head)
@@ -78,7 +81,7 @@ def _about_code(path: str, text: str, symbols: list[Symbol]) -> list[str]:
     """With no opening comment, the one on the main symbol speaks for the file, or else only for itself."""
     is_notebook = language_of(path) == "Notebook"
     head = text.lstrip()[:_HEAD_CHARS]
-    about = " ".join(prose.title_and_lead(_comments(head))) if is_notebook else _opening_comment(head)
+    about = _about_notebook(head) if is_notebook else _opening_comment(head)
     main = _main_symbols(path, symbols)
     names = [symbol.name for symbol in main]
     if not about and language_of(path) == "Ruby" and (module := _main_module(path, symbols, main)):
@@ -94,6 +97,10 @@ def _about_code(path: str, text: str, symbols: list[Symbol]) -> list[str]:
 
 def _comments(script: str) -> str:
     return "\n".join(line[2:] if line.startswith("#") else "" for line in script.split("\n"))
+
+
+def _about_notebook(head: str) -> str:
+    return " ".join(prose.title_and_lead(prose.without_code(_comments(head))))
 
 
 def _main_symbols(path: str, symbols: list[Symbol]) -> list[Symbol]:

@@ -27,7 +27,7 @@ _GENERATED_NOTICE = re.compile(
 )
 _LFS_POINTER = "version https://git-lfs.github.com/spec/"
 _LONG_STRING = re.compile(r"""(["'`])[^"'`\n]{200,}+\1""")
-_PROSE = (".md", ".rst", ".txt", ".adoc", ".tex")
+_PROSE = (".md", ".markdown", ".rst", ".txt", ".adoc", ".tex")
 
 
 class Skipped(Exception):

@@ -22,7 +22,9 @@ _NOT_A_LEAD = re.compile(
       [ ](?:dependencies|imports|includes)\W*+$""",
     re.IGNORECASE | re.VERBOSE,
 )
-_FENCED_CODE = re.compile(r"^[ \t]*+```[^`\n]*+\n.*?(?:^[ \t]*+```|\Z)", re.MULTILINE | re.DOTALL)
+_FENCED_CODE = re.compile(
+    r"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+\n.*?(?:^[ \t]*+\1[`~]*+[ \t]*+$|\Z)", re.MULTILINE | re.DOTALL
+)
 _BULLET = re.compile(r"(?:[-*+]|\d{1,2}\.)[ ]++(?:\[[ xX]\][ ])?")
 # Perhaps in the text of a link.
 _ENDS_IN_PUNCTUATION = re.compile(r"[.!?:;,](?:\]\([^)]*+\))?$")
@@ -49,6 +51,10 @@ _MARKUP = [
 _MAY_BE_MARKUP = re.compile(r"[\[`{<*+]")
 
 
+def without_code(markdown: str) -> str:
+    return _FENCED_CODE.sub("", markdown)
+
+
 def title_and_lead(head: str) -> list[str]:
     if not (title := _TITLE.search(head)):
         return [lead(head)]
@@ -65,8 +71,9 @@ def _without_html(markdown: str) -> str:
 
 def lead(body: str) -> str:
     """The first sentence of the first paragraph that reads as prose."""
+    # It may be reStructuredText, where tildes underline a title.
     if "```" in body:
-        body = _FENCED_CODE.sub("", body)
+        body = without_code(body)
     for paragraph in re.split(r"\n\s*\n", body, maxsplit=8)[:8]:
         prose = _joined(
             [line for line in map(str.strip, paragraph.split("\n")) if not _NOT_PROSE.match(line)]
